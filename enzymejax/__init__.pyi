@@ -1,0 +1,4 @@
+from ._version import __version__ as __version__
+from .errors import InputError as InputError
+from .model.mechanism import Mechanism as Mechanism
+from .model.reaction import Reaction as Reaction

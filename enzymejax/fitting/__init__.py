@@ -1,0 +1,1 @@
+"""The batched solver, and fits made with it."""

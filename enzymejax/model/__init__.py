@@ -1,0 +1,1 @@
+"""Reactions, mechanisms and their notation: plain immutable values, without JAX."""

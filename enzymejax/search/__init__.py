@@ -1,0 +1,1 @@
+"""The beam search, cross-validation and the selection of one equation."""

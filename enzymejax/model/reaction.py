@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -104,13 +105,17 @@ class Reaction:
     def reactants(self) -> tuple[str, ...]:
         return self.substrates + self.products
 
-    @property
+    @cached_property
     def metabolites(self) -> tuple[str, ...]:
         """Every declared name once: reactants, inhibitors, then regulators."""
         regulators = tuple(name for name, _ in self.allosteric_regulators)
         return tuple(
             dict.fromkeys(self.reactants + self.competitive_inhibitors + self.inhibitors + regulators)
         )
+
+    def __hash__(self) -> int:
+        # Every derivation cache is keyed on the reaction, so this leaves out the long fields.
+        return hash((self.metabolites, self.Keq))
 
     def to_dict(self) -> dict[str, Any]:
         """The keywords that build this reaction again, as JSON values."""

@@ -1,0 +1,106 @@
+"""The rate function, for NumPy and JAX alike. The public law and the solver both evaluate this.
+
+Slots run along the first axis and points along the last.
+
+Limits are taken exactly. Each concentration is c * eps^order as eps goes to zero: order 1 for an absent
+ligand, negative for a saturating one. Each sum then keeps its terms of lowest order.
+"""
+
+from typing import Any, NamedTuple
+
+from enzymejax.laws.terms import DENOMINATOR_A, DENOMINATOR_I, NUMERATOR_A, NUMERATOR_I
+
+Array = Any  # a NumPy or JAX array, as `xp` is
+
+_NO_TERM = 1e6
+_LOG_EPSILON = -1e4
+
+
+class Points(NamedTuple):
+    """Where a law is evaluated.
+
+    Attributes
+    ----------
+    logs, orders : metabolites x points, ln(c) and the order in eps.
+    sides : 2 x metabolites, marking the substrates and the products.
+    reverse : 1 / Keq, or 0 if irreversible.
+    """
+
+    logs: Array
+    orders: Array
+    sides: Array
+    reverse: Array
+
+
+class Table(NamedTuple):
+    """The parameter-free part of a law: slot s at point r is factors[s, r] * exp(logs[s, r]).
+
+    A numerator's factors hold the drive. `log_weight` is what the limit adds to ln(w), and `unbounded`
+    marks the points at which a numerator outgrows its denominator.
+    """
+
+    logs: Array
+    factors: Array
+    log_weight: Array
+    unbounded: Array
+
+
+def tabulate(
+    xp: Any, exponents: Array, sums: Array, powers: Array, points: Points, epsilons: Array | None = None
+) -> Table:
+    """Evaluate the monomials. A slot whose sum is out of range is padding, and gets the factor 0.
+
+    `epsilons`, metabolites x points, holds the concentrations that are zero. They add nothing to the
+    value, but give it the right first derivative in them.
+    """
+    member = sums == xp.arange(len(powers))[:, None]
+    orders = exponents @ points.orders
+    lowest = xp.where(member[:, :, None], orders, _NO_TERM).min(axis=1)
+    is_numerator = (sums == NUMERATOR_A) | (sums == NUMERATOR_I)
+    excess = orders - lowest[xp.minimum(sums + is_numerator, len(powers) - 1)]  # a denominator comes next
+
+    def kept(side: Array) -> Array:
+        order = excess + side @ points.orders
+        if epsilons is None:
+            return order == 0
+        return (order == 0) + (order == 1) * (exponents @ epsilons + side @ epsilons)
+
+    forward, backward = xp.exp(points.sides @ points.logs)
+    drive = forward * kept(points.sides[0]) - points.reverse * backward * kept(points.sides[1])
+    factors = xp.where(is_numerator[:, None], drive, kept(0 * points.sides[0])) * member.any(axis=0)[:, None]
+    unbounded = (is_numerator[:, None] & (excess + points.sides[0] @ points.orders < 0)).any(axis=0)
+    log_weight = _LOG_EPSILON * (powers @ xp.where(lowest < _NO_TERM, lowest, 0))
+    return Table(exponents @ points.logs, factors, log_weight, unbounded)
+
+
+def blend(xp: Any, sums: Array, log_scales: Array, powers: Array, log_weight: Array) -> Array:
+    """The rate from its sums, of which the k-th is sums[k] * exp(log_scales[k])."""
+
+    def conformation(numerator: int, denominator: int, log_share: Array) -> Array:
+        log_scale = log_scales[numerator] - log_scales[denominator] + log_share
+        return sums[numerator] / sums[denominator] * xp.exp(log_scale)
+
+    if len(powers) == 2:
+        return conformation(NUMERATOR_A, DENOMINATOR_A, 0.0)
+    weighs = (powers != 0)[:, None]
+    log_w = log_weight + (powers[:, None] * (xp.log(xp.where(weighs, sums, 1.0)) + log_scales)).sum(axis=0)
+    log_total = xp.logaddexp(0.0, log_w)
+    active = conformation(NUMERATOR_A, DENOMINATOR_A, -log_total)
+    return active + conformation(NUMERATOR_I, DENOMINATOR_I, log_w - log_total)
+
+
+def rate(xp: Any, log_terms: Array, slot: Array, sums: Array, powers: Array, table: Table) -> Array:
+    """The rate at each point, from `log_terms` (terms x points, or terms x 1), safe from overflow."""
+    in_slot = (slot == xp.arange(len(sums))[:, None])[:, :, None]
+    peak = xp.where(in_slot, log_terms, -xp.inf).max(axis=1)
+    logs = table.logs + peak + xp.log(in_slot[:, :, 0].astype(peak.dtype) @ xp.exp(log_terms - peak[slot]))
+    member = sums == xp.arange(len(powers))[:, None]
+    live = member[:, :, None] & (table.factors != 0)
+    # A sum that vanishes at a point still needs a scale there, for its derivative.
+    scales = xp.where(live | (member[:, :, None] & ~live.any(axis=1, keepdims=True)), logs, -_NO_TERM).max(
+        axis=1
+    )
+    # Slots that are dropped may dwarf the others. The cap keeps 0 * inf out.
+    cap = xp.log(xp.finfo(logs.dtype).max) / 2
+    values = member.astype(logs.dtype) @ (table.factors * xp.exp(xp.minimum(logs - scales[sums], cap)))
+    return blend(xp, values, scales, powers, table.log_weight)

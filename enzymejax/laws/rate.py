@@ -6,9 +6,14 @@ Limits are taken exactly. Each concentration is c * eps^order as eps goes to zer
 ligand, negative for a saturating one. Each sum then keeps its terms of lowest order.
 """
 
+import math
 from typing import Any, NamedTuple
 
-from enzymejax.laws.terms import DENOMINATOR_A, DENOMINATOR_I, NUMERATOR_A, NUMERATOR_I
+import numpy as np
+
+from enzymejax.laws.king_altman import sides
+from enzymejax.laws.terms import DENOMINATOR_A, DENOMINATOR_I, NUMERATOR_A, NUMERATOR_I, Terms
+from enzymejax.model.reaction import Reaction
 
 Array = Any  # a NumPy or JAX array, as `xp` is
 
@@ -30,6 +35,13 @@ class Points(NamedTuple):
     orders: Array
     sides: Array
     reverse: Array
+
+    @classmethod
+    def of(cls, reaction: Reaction, logs: Array, orders: Array) -> "Points":
+        # Without a reverse reaction the products' side weighs nothing, so it repeats the substrates'.
+        products = reaction.products if reaction.Keq else reaction.substrates
+        marks = sides(reaction.metabolites, reaction.substrates, products)
+        return cls(logs, orders, marks, 1 / reaction.Keq if reaction.Keq else 0.0)
 
 
 class Table(NamedTuple):
@@ -68,7 +80,8 @@ def tabulate(
     forward, backward = xp.exp(points.sides @ points.logs)
     drive = forward * kept(points.sides[0]) - points.reverse * backward * kept(points.sides[1])
     factors = xp.where(is_numerator[:, None], drive, kept(0 * points.sides[0])) * member.any(axis=0)[:, None]
-    unbounded = (is_numerator[:, None] & (excess + points.sides[0] @ points.orders < 0)).any(axis=0)
+    outgrows = excess + (points.sides @ points.orders).min(axis=0) < 0
+    unbounded = (is_numerator[:, None] & outgrows).any(axis=0)
     log_weight = _LOG_EPSILON * (powers @ xp.where(lowest < _NO_TERM, lowest, 0))
     return Table(exponents @ points.logs, factors, log_weight, unbounded)
 
@@ -89,8 +102,15 @@ def blend(xp: Any, sums: Array, log_scales: Array, powers: Array, log_weight: Ar
     return active + conformation(NUMERATOR_I, DENOMINATOR_I, log_w - log_total)
 
 
-def rate(xp: Any, log_terms: Array, slot: Array, sums: Array, powers: Array, table: Table) -> Array:
-    """The rate at each point, from `log_terms` (terms x points, or terms x 1), safe from overflow."""
+def log_offsets(terms: Terms, reaction: Reaction) -> np.ndarray:
+    """The logarithm of each term's parameter-free factor."""
+    return np.log(terms.count) + terms.keq_power * math.log(reaction.Keq or 1)
+
+
+def rate(xp: Any, reaction: Reaction, terms: Terms, theta: Array, table: Table) -> Array:
+    """The rate at each point, safe from overflow. `theta` is parameters x points, or parameters x 1."""
+    slot, sums, powers = terms.slot, terms.sums, terms.powers
+    log_terms = terms.slopes @ theta + log_offsets(terms, reaction)[:, None]
     in_slot = (slot == xp.arange(len(sums))[:, None])[:, :, None]
     peak = xp.where(in_slot, log_terms, -xp.inf).max(axis=1)
     logs = table.logs + peak + xp.log(in_slot[:, :, 0].astype(peak.dtype) @ xp.exp(log_terms - peak[slot]))

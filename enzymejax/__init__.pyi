@@ -4,3 +4,6 @@ from .model.mechanism import Mechanism as Mechanism
 from .model.reaction import Reaction as Reaction
 from .laws.law import RateLaw as RateLaw
 from .laws.law import rate_law as rate_law
+from .data.dataset import Dataset as Dataset
+from .data.read import read_data as read_data
+from .data.simulate import simulate as simulate

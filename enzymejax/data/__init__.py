@@ -1,0 +1,1 @@
+"""Measured rates: reading, checking and simulating them. Nothing here imports JAX."""

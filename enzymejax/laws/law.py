@@ -10,8 +10,11 @@ import numpy as np
 
 from enzymejax.errors import InputError, did_you_mean
 from enzymejax.laws.constants import Constant, Constants, solve_constants
+from enzymejax.laws.equation import write_equation
+from enzymejax.laws.expression import infix
 from enzymejax.laws.identity import eq_hash
-from enzymejax.laws.names import constant_names, product_text
+from enzymejax.laws.names import constant_names
+from enzymejax.laws.polynomials import relations
 from enzymejax.laws.rate import Array, Points, rate, tabulate
 from enzymejax.laws.saturation import saturation_limit
 from enzymejax.laws.terms import Terms, derive_terms
@@ -95,12 +98,16 @@ class RateLaw(eqx.Module):
     @property
     def relations(self) -> dict[str, str]:
         """Each constant that a Haldane or Wegscheider relation fixes, as text in the parameters and Keq."""
-        constants, symbols = self.constants, ("Keq", *self.parameter_names)
-        return {
-            name: product_text([constants.keq_power[index], *constants.slopes[index]], symbols)
-            for index, name in enumerate(self.constant_names)
-            if index not in constants.free
-        }
+        derived = relations(self.constants, self.constant_names)
+        return {symbol.name: infix(node, lambda base: base.name) for symbol, node in derived.items()}
+
+    @property
+    def equation(self) -> str:
+        """The whole equation on one line: `v = ...`, then its named parts and the relations."""
+        return write_equation(self.reaction, self.mechanism).one_line()
+
+    def __str__(self) -> str:
+        return "\n".join(write_equation(self.reaction, self.mechanism).lines())
 
     @property
     def kcat_kind(self) -> str | None:

@@ -1,8 +1,7 @@
-"""Names and units of constants, and the relations between them as text."""
+"""The names of constants."""
 
 import re
-from collections.abc import Sequence
-from fractions import Fraction
+from collections.abc import Container, Sequence
 
 from enzymejax.laws.constants import Constant
 from enzymejax.model.reaction import Reaction
@@ -30,34 +29,22 @@ def _name(reaction: Reaction, constant: Constant) -> str:
     else:
         start, end = (step.right, step.left) if kind == "kr" else (step.left, step.right)
         parts = ["Kiso" if kind == "K" else "k", state, _form(reaction, start), "to", _form(reaction, end)]
-    return re.sub(r"\W", "_", "_".join(filter(None, parts)))
+    return "_".join(filter(None, parts))
+
+
+def unused_name(stem: str, taken: Container[str]) -> str:
+    """`stem` in letters, digits and underscores, with a number added if it is taken."""
+    name = stem = re.sub(r"\W", "_", stem)
+    copies = 1
+    while name in taken:
+        copies += 1
+        name = f"{stem}_{copies}"
+    return name
 
 
 def constant_names(reaction: Reaction, constants: Sequence[Constant]) -> tuple[str, ...]:
-    """Distinct names made of letters, digits and underscores. A clash gets a number."""
+    """A distinct name for each constant."""
     names: list[str] = []
     for constant in constants:
-        name = stem = _name(reaction, constant)
-        copies = 1
-        while name in names:
-            copies += 1
-            name = f"{stem}_{copies}"
-        names.append(name)
+        names.append(unused_name(_name(reaction, constant), names))
     return tuple(names)
-
-
-def product_text(powers: Sequence[float], names: Sequence[str]) -> str:
-    """A product of powers, such as `a * b^2 / (c * d)`."""
-
-    def factors(sign: int) -> list[str]:
-        exact = [Fraction(sign * power).limit_denominator(10_000) for power in powers]
-        return [
-            name if power == 1 else f"{name}^{power}" if power.denominator == 1 else f"{name}^({power})"
-            for name, power in zip(names, exact, strict=True)
-            if power > 0
-        ]
-
-    above, below = " * ".join(factors(1)) or "1", factors(-1)
-    if not below:
-        return above
-    return f"{above} / {below[0]}" if len(below) == 1 else f"{above} / ({' * '.join(below)})"

@@ -7,3 +7,11 @@ from .laws.law import rate_law as rate_law
 from .data.dataset import Dataset as Dataset
 from .data.read import read_data as read_data
 from .data.simulate import simulate as simulate
+from .fitting.fit import fit_rate_equation as fit_rate_equation
+from .fitting.fit import fit_rate_equations as fit_rate_equations
+from .fitting.result import Fit as Fit
+from .space.moves import expand_mechanisms as expand_mechanisms
+from .space.seeds import seed_mechanisms as seed_mechanisms
+from .space.starts import init_mechanisms as init_mechanisms
+from .space.textbook import TEXTBOOK as TEXTBOOK
+from .space.textbook import textbook_mechanism as textbook_mechanism

@@ -15,3 +15,6 @@ from .space.seeds import seed_mechanisms as seed_mechanisms
 from .space.starts import init_mechanisms as init_mechanisms
 from .space.textbook import TEXTBOOK as TEXTBOOK
 from .space.textbook import textbook_mechanism as textbook_mechanism
+from .search.identify import identify_rate_equation as identify_rate_equation
+from .search.result import SearchResult as SearchResult
+from .search.settings import SearchSettings as SearchSettings

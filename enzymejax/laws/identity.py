@@ -53,7 +53,8 @@ def fingerprint(terms: Terms, labels: tuple[str, ...], context: str = "") -> str
     second = basis @ (np.sin(2 * first + 3 * spread + 7 * target) @ basis)
     moments = np.sin(np.array([first, spread, second]) * 2 + 11 * target).sum(axis=1)
     summary = np.concatenate([np.sort(colours), np.rint(moments * 1e6), [basis.shape[1]]]).astype("<i8")
-    return hashlib.blake2b(context.encode() + summary.tobytes(), digest_size=8).hexdigest()
+    digits = hashlib.blake2b(context.encode() + summary.tobytes(), digest_size=8).hexdigest()
+    return "abcd"[int(digits[0], 16) % 4] + digits[1:]  # a letter first, or a spreadsheet may see a number
 
 
 @lru_cache(maxsize=1 << 12)

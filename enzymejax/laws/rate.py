@@ -57,10 +57,23 @@ class Table(NamedTuple):
     unbounded: Array
 
 
-def tabulate(
+class Survivors(NamedTuple):
+    """Slots x points: which slots a limit keeps. A numerator's answer can differ between the directions."""
+
+    forward: Array
+    backward: Array
+    log_weight: Array
+    unbounded: Array
+
+
+def is_numerator(sums: Array) -> Array:
+    return (sums == NUMERATOR_A) | (sums == NUMERATOR_I)
+
+
+def survivors(
     xp: Any, exponents: Array, sums: Array, powers: Array, points: Points, epsilons: Array | None = None
-) -> Table:
-    """Evaluate the monomials. A slot whose sum is out of range is padding, and gets the factor 0.
+) -> Survivors:
+    """Take the limit, which depends only on `points.orders`.
 
     `epsilons`, metabolites x points, holds the concentrations that are zero. They add nothing to the
     value, but give it the right first derivative in them.
@@ -68,22 +81,33 @@ def tabulate(
     member = sums == xp.arange(len(powers))[:, None]
     orders = exponents @ points.orders
     lowest = xp.where(member[:, :, None], orders, _NO_TERM).min(axis=1)
-    is_numerator = (sums == NUMERATOR_A) | (sums == NUMERATOR_I)
-    excess = orders - lowest[xp.minimum(sums + is_numerator, len(powers) - 1)]  # a denominator comes next
+    driven = is_numerator(sums)
+    excess = orders - lowest[sums + driven]  # a numerator is measured against the denominator after it
+    forward, backward = (exponents + driven[:, None] * side for side in points.sides)
+    ahead, behind = (excess + driven[:, None] * side for side in points.sides @ points.orders)
 
-    def kept(side: Array) -> Array:
-        order = excess + side @ points.orders
-        if epsilons is None:
-            return order == 0
-        return (order == 0) + (order == 1) * (exponents @ epsilons + side @ epsilons)
+    def kept(order: Array, monomials: Array) -> Array:
+        return order == 0 if epsilons is None else (order == 0) + (order == 1) * (monomials @ epsilons)
 
-    forward, backward = xp.exp(points.sides @ points.logs)
-    drive = forward * kept(points.sides[0]) - points.reverse * backward * kept(points.sides[1])
-    factors = xp.where(is_numerator[:, None], drive, kept(0 * points.sides[0])) * member.any(axis=0)[:, None]
-    outgrows = excess + (points.sides @ points.orders).min(axis=0) < 0
-    unbounded = (is_numerator[:, None] & outgrows).any(axis=0)
     log_weight = _LOG_EPSILON * (powers @ xp.where(lowest < _NO_TERM, lowest, 0))
-    return Table(exponents @ points.logs, factors, log_weight, unbounded)
+    unbounded = (xp.minimum(ahead, behind) < 0).any(axis=0)
+    return Survivors(kept(ahead, forward), kept(behind, backward), log_weight, unbounded)
+
+
+def drive_factors(xp: Any, sums: Array, forward: Array, backward: Array, points: Points) -> Array:
+    """Slots x points: the drive for a surviving numerator slot, 1 for another survivor, else 0."""
+    substrates, products = xp.exp(points.sides @ points.logs)
+    drive = substrates * forward - points.reverse * products * backward
+    return xp.where(is_numerator(sums)[:, None], drive, forward)
+
+
+def tabulate(
+    xp: Any, exponents: Array, sums: Array, powers: Array, points: Points, epsilons: Array | None = None
+) -> Table:
+    """Evaluate the monomials. See `survivors` for `epsilons`."""
+    kept = survivors(xp, exponents, sums, powers, points, epsilons)
+    factors = drive_factors(xp, sums, kept.forward, kept.backward, points)
+    return Table(exponents @ points.logs, factors, kept.log_weight, kept.unbounded)
 
 
 def blend(xp: Any, sums: Array, log_scales: Array, powers: Array, log_weight: Array) -> Array:
@@ -95,8 +119,7 @@ def blend(xp: Any, sums: Array, log_scales: Array, powers: Array, log_weight: Ar
 
     if len(powers) == 2:
         return conformation(NUMERATOR_A, DENOMINATOR_A, 0.0)
-    weighs = (powers != 0)[:, None]
-    log_w = log_weight + (powers[:, None] * (xp.log(xp.where(weighs, sums, 1.0)) + log_scales)).sum(axis=0)
+    log_w = log_weight + powers @ (xp.log(xp.where(powers[:, None] == 0, 1.0, sums)) + log_scales)
     log_total = xp.logaddexp(0.0, log_w)
     active = conformation(NUMERATOR_A, DENOMINATOR_A, -log_total)
     return active + conformation(NUMERATOR_I, DENOMINATOR_I, log_w - log_total)

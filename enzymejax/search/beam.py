@@ -1,0 +1,63 @@
+"""The beam: which mechanisms are expanded."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from enzymejax.model.mechanism import Mechanism
+from enzymejax.search.pool import Candidate, Pool, ranked
+from enzymejax.search.settings import SearchSettings
+from enzymejax.search.tasks import CONTEND
+
+_EDGE = 10  # candidates past the end of the beam that still get more starts
+
+
+class Beam:
+    """The rule, with the best losses and the spent budgets that it depends on."""
+
+    def __init__(self, settings: SearchSettings) -> None:
+        self.settings = settings
+        self.best: dict[int, float] = {}
+        self.expanded: Counter[int] = Counter()
+
+    def budget(self, n_params: int) -> int:
+        """How many more mechanisms of this count are expanded whatever their loss."""
+        return max(0, self.settings.min_beam_width - self.expanded[n_params])
+
+    def admit(self, n_params: int, losses: Sequence[float]) -> list[bool]:
+        """Which of a batch at one count, best first, to expand."""
+        settings = self.settings
+        best = self.best[n_params] = min([*losses, self.best.get(n_params, math.inf)])
+        cutoff = settings.loss_rel_threshold * best + settings.loss_abs_threshold
+        smaller = min((loss for count, loss in self.best.items() if count < n_params), default=math.inf)
+        if smaller < math.inf:
+            cutoff = min(cutoff, settings.loss_parsimony_threshold * smaller)
+        budget = self.budget(n_params)
+        admitted = [
+            math.isfinite(loss) and (loss <= cutoff or place < budget) for place, loss in enumerate(losses)
+        ]
+        self.expanded[n_params] += sum(admitted)
+        return admitted
+
+
+def run_beam(pool: Pool, seeds: Iterable[Mechanism]) -> None:
+    """Sweep the parameter counts upwards, again and again, until no survivor has a new child."""
+    beam = Beam(pool.setup.settings)
+    pending: dict[int, list[Candidate]] = defaultdict(list)
+    fresh, n_params = pool.add_seeds(seeds), 0
+    while not pool.cut_short:
+        for candidate in fresh:
+            pending[candidate.n_params].append(candidate)
+        if not pending:
+            return
+        n_params = min((count for count in pending if count > n_params), default=min(pending))
+        batch = ranked(pending.pop(n_params))
+        contenders = batch[: beam.budget(n_params) + _EDGE]
+        if not beam.budget(n_params):  # only the cutoff admits now, so few are worth more starts
+            contenders = [c for c in contenders if c.loss <= 1.05 * beam.best.get(n_params, math.inf)]
+        pool.refit(contenders, CONTEND)
+        batch = ranked(batch)
+        admitted = beam.admit(n_params, [candidate.loss for candidate in batch])
+        survivors = [candidate for candidate, is_in in zip(batch, admitted, strict=True) if is_in]
+        pool.progress.level(n_params, len(batch), len(survivors), beam.best[n_params])
+        fresh = pool.add_children(survivors)

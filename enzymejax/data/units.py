@@ -87,9 +87,15 @@ def concentration_unit(text: str) -> str | None:
     return None
 
 
+def same_unit(first: str, second: str) -> bool:
+    """Whether two texts spell one unit."""
+    return _reduce(_factors(first)) == _reduce(_factors(second))
+
+
 def is_rate_unit(text: str) -> bool:
-    """Whether the text is something per unit of time."""
-    return any(symbol in _SECONDS and power < 0 for symbol, power in _factors(text).items())
+    """Whether the text is known units divided by a time, such as `"nmol/min/mg"`."""
+    rest = _reduce(_factors(text))[2]
+    return rest.keys() <= _SECONDS.keys() and sum(rest.values()) == -1
 
 
 def convert(values: np.ndarray, source: str, target: str, what: str) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from enzymejax._display import Displayed
 from enzymejax.data.dataset import Dataset
 from enzymejax.data.units import unit_text
 from enzymejax.fitting.problem import Equation, Problem
@@ -17,7 +18,7 @@ from enzymejax.model.mechanism import Mechanism
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Displayed):
     """A rate law with the constants that fit a data set best.
 
     Attributes

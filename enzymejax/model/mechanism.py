@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from enzymejax._display import Displayed
 from enzymejax.errors import InputError, did_you_mean
 from enzymejax.model import notation
 from enzymejax.model.steps import FREE_ENZYME, Form, Step
@@ -22,7 +23,7 @@ class Site(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Mechanism:
+class Mechanism(Displayed):
     """Steps between enzyme forms, in groups that share their constants.
 
     Two mechanisms are equal, and print alike, whatever the order of their groups, steps and sites.

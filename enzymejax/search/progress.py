@@ -41,5 +41,5 @@ class Progress:
     def level(self, n_params: int, n_mechanisms: int, n_expanded: int, best: float) -> None:
         if n_expanded:
             self.say(
-                f"{n_params:2d} parameters: best loss {best:.6g}, expanding {n_expanded:,} of {n_mechanisms:,}"
+                f"{n_params:2d} parameters: loss {best:.6g}, expanding {n_expanded:,} of {n_mechanisms:,}"
             )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from enzymejax._display import Displayed, summary_text
 from enzymejax.data.dataset import Dataset
 from enzymejax.fitting.result import Fit
 from enzymejax.model.mechanism import Mechanism
@@ -30,7 +31,7 @@ class Finalist(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SearchResult:
+class SearchResult(Displayed):
     """The selected equation and the evidence for it.
 
     Attributes
@@ -120,6 +121,9 @@ class SearchResult:
         given = {"se_threshold": se_threshold, "perm_p_threshold": perm_p_threshold}
         changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         return replace(self, settings=replace(self.settings, **changes))
+
+    def __str__(self) -> str:
+        return summary_text(self)
 
     def __repr__(self) -> str:
         winner = self.winner

@@ -11,7 +11,7 @@ import numpy as np
 from enzymejax.laws.graph import paths
 from enzymejax.model.mechanism import EQUAL, NONEQUAL, ONLY_A, ONLY_I, Mechanism, Site
 from enzymejax.model.reaction import Reaction
-from enzymejax.model.steps import Form
+from enzymejax.model.steps import IRREVERSIBLE, Form
 from enzymejax.space.regroup import Groups
 
 Ligands = tuple[tuple[str, str], ...]
@@ -54,7 +54,7 @@ def _mask(flags: Iterable[object]) -> int:
 
 @lru_cache(maxsize=1 << 12)
 def _balance(groups: Groups) -> _Balance:
-    chemical = [group[0].is_chemical for group in groups]
+    chemical = [group[0].is_chemical or group[0].arrow == IRREVERSIBLE for group in groups]
     steps = [(step, index) for index, group in enumerate(groups) if not chemical[index] for step in group]
     forms: dict[Form, int] = {}
     ends = [(forms.setdefault(s.left, len(forms)), forms.setdefault(s.right, len(forms))) for s, _ in steps]

@@ -80,8 +80,8 @@ def _separable(groups: Groups, keep_all: bool) -> list[Step]:
 
 def couple(reaction: Reaction, parent: Mechanism) -> Iterator[Mechanism]:
     """Two ligands get an interaction factor: the bindings of each beside the other split off together."""
-    for steps in _interactions(parent.groups):
-        yield from _divided(reaction, parent, steps)
+    coupled = (child for steps in _interactions(parent.groups) for child in _divided(reaction, parent, steps))
+    yield from dict.fromkeys(coupled)
 
 
 @lru_cache(maxsize=1 << 10)

@@ -65,7 +65,7 @@ def seed_mechanisms(
         per_mechanism = _seeds_per_mechanism(reaction, level, inhibitors, regulators)
         estimate = per_mechanism * len(level) / math.comb(len(inhibitors), done)
         if estimate > MAX_SEEDS * _SAMPLING_MARGIN:
-            raise _too_many(reaction, f"about {float(f'{estimate:.2g}'):,.0f}", inhibitors, regulators)
+            raise _too_many(reaction, f"some {float(f'{estimate:.2g}'):,.0f} or more", inhibitors, regulators)
         if done < len(inhibitors):
             grown = (child for parent in level for child in _with_one_more(reaction, parent, inhibitors))
             level = _bounded(reaction, grown, inhibitors, regulators)

@@ -104,7 +104,8 @@ def _theorell_chance(reaction: Reaction) -> list[Step]:
     if reaction.Keq is not None:
         raise InputError(
             "A reversible theorell-chance mechanism binds one reactant and releases another in a single "
-            "step, which the notation cannot express. Use 'ordered', which has it as a limit, or leave Keq out."
+            "step, which the notation cannot express. Use 'ordered', which has it as a limit, or leave "
+            "Keq out."
         )
     first, second = reaction.substrates
     uptake = binding(FREE_ENZYME, first, STEADY)

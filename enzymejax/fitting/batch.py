@@ -35,9 +35,10 @@ class Shape(NamedTuple):
     sums: int
 
 
-# Parameter counts are one short of a vector's width, because the residuals ride along as a column.
-_PLAIN = (Shape(63, 20, 11, 2), Shape(383, 32, 15, 2))
-_ALLOSTERIC = (Shape(95, 32, 15, 8), Shape(383, 56, 15, 10), Shape(511, 64, 23, 16))
+# Each shape costs seconds to compile, so there are two for plain laws and two for MWC laws. Parameter
+# counts are one short of a vector's width, because the residuals ride along as a column.
+_PLAIN = (Shape(63, 20, 11, 2), Shape(319, 48, 23, 2))
+_ALLOSTERIC = (Shape(63, 28, 15, 6), Shape(319, 60, 23, 6))
 FEW_ROWS = 128  # up to here an iteration costs the same whatever the shape, and compiling is what counts
 _CPU_CHUNK, _ACCELERATOR_CHUNK = 32, 4096
 _CHUNK_BYTES = 1 << 30
@@ -48,19 +49,22 @@ def _round_up(size: int, smallest: int, steps_per_doubling: int = 1) -> int:
     return max(1, -(-size // step)) * step
 
 
-def shape_of(equation: Equation, n_rows: int) -> Shape:
+def shape_of(equation: Equation, problem: Problem) -> Shape:
     """The padded shape. It depends on nothing else, so neither does a lane's rounding error."""
     terms = equation.terms
     needed = Shape(len(terms.slot), len(terms.sums), equation.n_params, len(terms.powers))
-    ladder = _PLAIN if needed.sums == 2 else _ALLOSTERIC
-    for shape in ladder[n_rows <= FEW_ROWS :]:
+    ladder = _PLAIN
+    if needed.sums > 2:
+        n_sites = max(len(problem.data.reaction.allosteric_regulators), (needed.sums - 5) // 2)
+        small, large = (shape._replace(sums=6 + 2 * n_sites) for shape in _ALLOSTERIC)
+        ladder = small._replace(slots=small.slots + 2 * n_sites), large
+    for shape in ladder[problem.data.n_rows <= FEW_ROWS :]:
         if all(size <= room for size, room in zip(needed, shape, strict=True)):
             return shape
-    top, growth = ladder[-1], 2
-    while needed.terms > top.terms * growth**2 or needed.slots > top.slots * growth:
-        growth *= 2
-    params, sums = max(23, _round_up(needed.params + 1, 8) - 1), max(top.sums, _round_up(needed.sums, 2))
-    return Shape(top.terms * growth**2, top.slots * growth, params, sums)
+    shape = ladder[-1]._replace(params=max(23, _round_up(needed.params + 1, 8) - 1))
+    while needed.terms > shape.terms or needed.slots > shape.slots:
+        shape = shape._replace(terms=2 * shape.terms + 1, slots=shape.slots * 3 // 2)
+    return shape
 
 
 def _padded(array: np.ndarray, shape: tuple[int, ...], dtype: Any, mode: Any = "constant") -> np.ndarray:
@@ -73,7 +77,7 @@ def _padded(array: np.ndarray, shape: tuple[int, ...], dtype: Any, mode: Any = "
 def pad_rows(problem: Problem, dtype: Any, fit_scales: bool = True) -> Rows:
     """The rows in the solver's order. Sizes are rounded up, so that similar data sets share programs."""
     order, points, rates = problem.order, problem.points, problem.data.rates
-    n_rows = _round_up(len(order), 32, 8) if len(order) > FEW_ROWS else FEW_ROWS
+    n_rows = _round_up(len(order), 32, 16) if len(order) > FEW_ROWS else FEW_ROWS
     n_metabolites, n_patterns = _round_up(len(points.logs), 4), _round_up(points.orders.shape[1], 16)
 
     def by_row(values: np.ndarray, dtype: Any) -> np.ndarray:
@@ -184,7 +188,7 @@ def run_lanes(
     rows = pad_rows(problem, dtype, fit_scales)
     by_shape: dict[Shape, list[int]] = defaultdict(list)
     for index, lanes in enumerate(batch):
-        by_shape[shape_of(lanes.equation, problem.data.n_rows)].append(index)
+        by_shape[shape_of(lanes.equation, problem)].append(index)
     unsort = np.argsort(problem.order)
     parts: list[list[Outcome]] = [[] for _ in batch]
     for shape, members in by_shape.items():

@@ -139,6 +139,8 @@ class Model:
         rates, pull_back = jax.vjp(lambda sums: self._rates(sums, log_scales), sums)
         residuals, slope, direction = self._compare(rates)
         by_sum = jnp.where(self.lane.root_weights > 0, pull_back(slope)[0], 0)
+        # The branch is always taken. It makes XLA store by_sum, and not compute it again for every slot.
+        by_sum = lax.cond(self.lane.slot[0] >= 0, lambda: by_sum, lambda: sums)
         # The barriers keep each transpose out of its product, which XLA then runs about twice as fast.
         jacobian = lax.optimization_barrier(tangents[:, :-1].T) @ (self.table * by_sum[self.lane.sums])
         by_row = lax.optimization_barrier(jacobian.T)

@@ -8,7 +8,7 @@ from enzymejax.fitting.multistart import Effort, Optimum, Task, find_optima
 from enzymejax.fitting.problem import Equation, Problem
 from enzymejax.search.folds import Folds
 
-FOLD = Effort(first=2, most=10, confirmations=2, tolerance=1e-8)
+FOLD = Effort(first=2, most=10, confirmations=2, tolerance=1e-9)
 
 
 def fit_folds(

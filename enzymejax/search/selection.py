@@ -8,7 +8,7 @@ import numpy as np
 
 EXACT_FOLDS = 20
 DRAWS = 1_000_000
-_NEGLIGIBLE = 1e-7  # of a score: folds are fitted no closer than this, so a smaller difference is none
+_NEGLIGIBLE = 2e-5  # of a score: folds are fitted no closer than this, so a smaller difference is none
 _PERFECT = 1e-18  # a score below this is rounding error
 
 
@@ -74,6 +74,6 @@ def select_count(
     accepted = (
         count
         for count, (_, difference, error, p) in comparisons.items()
-        if count < n_min and difference <= se_threshold * error and p > perm_p_threshold
+        if count < n_min and difference <= se_threshold * error * (1 + 1e-12) and p > perm_p_threshold
     )
     return Selection(next(accepted, n_min), n_min, comparisons)

@@ -18,3 +18,10 @@ from .space.textbook import textbook_mechanism as textbook_mechanism
 from .search.identify import identify_rate_equation as identify_rate_equation
 from .search.result import SearchResult as SearchResult
 from .search.settings import SearchSettings as SearchSettings
+from .exports.code import to_numpy as to_numpy
+from .exports.code import to_sympy as to_sympy
+from .exports.latex import to_latex as to_latex
+from .exports.mathml import to_mathml as to_mathml
+from .exports.sbml import to_sbml as to_sbml
+from .search.storage import load_result as load_result
+from .search.storage import save_result as save_result

@@ -13,16 +13,23 @@ from enzymejax.fitting.workers import Workers
 from enzymejax.model.reaction import Reaction
 from enzymejax.search.beam import run_beam
 from enzymejax.search.finalists import candidate_table, cross_validate
+from enzymejax.search.folder import PathLike, as_folder, require_empty
 from enzymejax.search.plan import plan_search
 from enzymejax.search.pool import Pool
 from enzymejax.search.progress import Progress
 from enzymejax.search.result import SearchResult
 from enzymejax.search.settings import SearchSettings
+from enzymejax.search.storage import save_result
 from enzymejax.search.tasks import Setup
 
 
 def identify_rate_equation(
-    reaction: Reaction, data: Dataset | pd.DataFrame, *, show_progress: bool = True, **settings: Any
+    reaction: Reaction,
+    data: Dataset | pd.DataFrame,
+    *,
+    save_dir: PathLike | None = None,
+    show_progress: bool = True,
+    **settings: Any,
 ) -> SearchResult:
     """Find the simplest rate equation that predicts held-out data as well as any other.
 
@@ -38,6 +45,8 @@ def identify_rate_equation(
     """
     progress = Progress(show_progress)
     plan = plan_search(reaction, data, SearchSettings.from_dict(settings))
+    if save_dir is not None:
+        require_empty(as_folder(save_dir))
     progress.say(plan.summary())
     pool = Pool(Setup(plan.problem, plan.settings), Workers(), progress)
     run_beam(pool, plan.seeds)
@@ -56,6 +65,9 @@ def identify_rate_equation(
     versions |= {name: version(name) for name in ("jax", "numpy", "pandas")}
     run = {"seconds": progress.elapsed, "devices": [str(jax.devices()[0])], "versions": versions}
     folds = plan.folds
-    return SearchResult(
+    result = SearchResult(
         plan.settings, finalists, folds.kind, folds.names, candidates, pool.cut_short, counts, run
     )
+    if save_dir is not None:
+        save_result(result, save_dir)
+    return result

@@ -1,0 +1,168 @@
+"""A finished search as files: `result.json`, which holds everything, and two tables for spreadsheets."""
+
+import hashlib
+import json
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from enzymejax.data.dataset import Dataset
+from enzymejax.errors import InputError
+from enzymejax.fitting.result import Fit
+from enzymejax.model.mechanism import Mechanism
+from enzymejax.model.reaction import Reaction
+from enzymejax.search.folder import (
+    CHECKPOINT,
+    RESULT,
+    PathLike,
+    as_folder,
+    from_json,
+    lock_folder,
+    require_empty,
+    to_csv,
+    to_json,
+    write_atomically,
+)
+from enzymejax.search.result import Finalist, SearchResult
+from enzymejax.search.settings import SearchSettings
+
+__all__ = ["is_finished", "load_result", "lock_folder", "save_result", "write_atomically"]
+
+FORMAT, FORMAT_VERSION = "enzymejax result", 1
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """A hash of the values, so that indenting the file does not count as editing it."""
+    return _sha256(to_json({key: value for key, value in document.items() if key != "checksum"}).encode())
+
+
+def _document(result: SearchResult, declared: Reaction) -> dict[str, Any]:
+    finalists = [
+        finalist._asdict()
+        | {"fit": finalist.fit.to_dict(), "equivalent": [other.to_dict() for other in finalist.equivalent]}
+        for finalist in result.finalists
+    ]
+    return {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "selected": result.fit.to_dict() | {"notation": str(result.best), "eq_hash": result.winner.eq_hash},
+        "reaction": declared.to_dict(),
+        "settings": result.settings.to_dict(),
+        "cut_short": result.cut_short,
+        "counts": result.counts,
+        "run": result.run,
+        "fold_kind": result.fold_kind,
+        "fold_names": result.fold_names,
+        "finalists": finalists,
+        "data": result.data.to_dict(),
+        "candidates": result.candidates.to_dict("list"),
+    }
+
+
+def result_from(document: dict[str, Any]) -> SearchResult:
+    """The result that a checked `result.json` describes."""
+    data = Dataset.from_dict(document["data"])
+    fits = [Fit.from_dict(saved["fit"], data) for saved in document["finalists"]]
+    finalists = tuple(
+        Finalist(
+            replace(fit, problem=fits[0].problem),  # one object, as in a search: caches are keyed on it
+            saved["eq_hash"],
+            saved["n_params"],
+            tuple(saved["fold_scores"]),
+            tuple(map(Mechanism.from_dict, saved["equivalent"])),
+        )
+        for fit, saved in zip(fits, document["finalists"], strict=True)
+    )
+    return SearchResult(
+        SearchSettings.from_dict(document["settings"]),
+        finalists,
+        document["fold_kind"],
+        tuple(document["fold_names"]),
+        pd.DataFrame(document["candidates"]),
+        document["cut_short"],
+        document["counts"],
+        document["run"],
+    )
+
+
+def write_result(result: SearchResult, folder: Path, declared: Reaction) -> None:
+    """Write into a locked folder. `result.json` comes last, and marks the run as finished."""
+    files = {"candidates.csv": to_csv(result.candidates), "cv_results.csv": to_csv(result.cv_results)}
+    document = _document(result, declared)
+    document["tables"] = {name: _sha256(text.encode()) for name, text in files.items()}
+    document["checksum"] = _checksum(document)
+    entries = (f"{json.dumps(key)}: {to_json(value)}" for key, value in document.items())
+    files[RESULT] = "{\n" + ",\n".join(entries) + "\n}\n"
+    try:
+        for name, text in files.items():
+            write_atomically(folder / name, text)
+    except BaseException:
+        if not is_finished(folder):
+            for name in files:
+                (folder / name).unlink(missing_ok=True)
+        raise
+
+
+def read_document(folder: Path) -> dict[str, Any]:
+    """The checked contents of a folder's `result.json`."""
+    path = folder / RESULT
+    damaged = InputError(f"{path} is damaged or was edited. Restore it, or search again into a new folder.")
+    try:
+        document = from_json(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError):
+        raise damaged from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f"{path} is not an enzymejax result. Name another folder.")
+    version = document.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this enzymejax reads up to version {FORMAT_VERSION}. "
+            "Upgrade enzymejax."
+        )
+    if document.get("checksum") != _checksum(document):
+        raise damaged
+    for name, digest in document["tables"].items():
+        table = folder / name
+        if not table.is_file() or _sha256(table.read_bytes()) != digest:
+            state = "was changed after it was saved" if table.exists() else "is missing"
+            warnings.warn(f"{table} {state}. The tables are read from {RESULT}.", stacklevel=3)
+    return document
+
+
+def is_finished(folder: PathLike) -> bool:
+    """Whether a folder holds a finished search."""
+    return (as_folder(folder) / RESULT).exists()
+
+
+def save_result(result: SearchResult, folder: PathLike) -> None:
+    """Write `result.json`, `candidates.csv` and `cv_results.csv` into a new or empty folder."""
+    if not isinstance(result, SearchResult):
+        raise InputError(f"save_result takes the result of a search, not a {type(result).__name__}.")
+    require_empty(as_folder(folder))  # before the lock, which would add a file to a stranger's folder
+    with lock_folder(folder) as path:
+        require_empty(path)
+        write_result(result, path, result.reaction)
+
+
+def load_result(folder: PathLike) -> SearchResult:
+    """Open the folder of a finished search, or its `result.json`.
+
+    For a search that is running or was stopped, this raises `UnfinishedRun`, which tells its progress.
+    """
+    if isinstance(folder, str | Path) and Path(folder).name == RESULT:
+        folder = Path(folder).parent
+    path = as_folder(folder)
+    if is_finished(path):
+        return result_from(read_document(path))
+    if not path.exists():
+        raise InputError(f"There is no folder {path}.")
+    raise InputError(f"{path} holds no search: it has neither {RESULT} nor {CHECKPOINT}.")

@@ -4,12 +4,12 @@ import datetime
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,8 @@ MARKS = (".", ",")
 _NO_NUMBER = (math.nan, math.nan)
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "--", "–", "—"}
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060\u00ad"))
-_PLAIN_SIGNS = str.maketrans("−–\u00a0\u202f\u2009’", "--   '")
+FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # ASCII as East Asian keyboards type it
+_PLAIN_SIGNS = str.maketrans("−–\u00a0\u202f\u2009’", "--   '") | FULL_WIDTH
 
 
 def _number_pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -123,28 +124,27 @@ class Column:
             text = label(self.cells[first])
             raise InputError(
                 f"{self.place}, row {self.rows[first]}, column {shown(self.header)}: "
-                f"{shown(text) if text else 'the cell'} is {problem}"
+                f"{shown(text) if text else 'a blank cell'} is {problem}"
                 + (f" The column has {others} more like it." if others else "")
             )
 
-    def numbers(self, decimal: str | None, usual: set[str]) -> np.ndarray:
-        """The values, NaN where there is none. `usual` holds the decimal marks of the table as a whole."""
-        point, comma = self.values.T
-        if decimal is not None:
-            values = self.values[:, MARKS.index(decimal)]
-            self.refuse(np.isnan(values) & self.is_number, f"not a number with decimal={decimal!r}.")
+    def numbers(self, style: "Style") -> np.ndarray:
+        """The values, NaN where there is none."""
+        point, comma = self.values[:, 0], self.values[:, 1]
+        if style.decimal is not None:
+            values = self.values[:, MARKS.index(style.decimal)]
+            self.refuse(np.isnan(values) & self.is_number, f"not a number with decimal={style.decimal!r}.")
             return values
         values = np.where(np.isnan(point), comma, point)
         doubtful = (point != comma) & ~np.isnan(point) & ~np.isnan(comma)  # such as 1,234 and 1.234
-        if not doubtful.any():
-            return values
-        marks = self.marks or usual
+        marks = self.marks or style.marks
+        # Semicolons suggest decimal commas, so there 1.250 next to 500 may well be in thousands.
+        if not marks and not (style.delimiter == ";" and (np.abs(point[point == comma]) >= 10).any()):
+            marks = {"."}
         if len(marks) == 1:
-            values = np.where(doubtful, self.values[:, MARKS.index(*marks)], values)
+            values = np.where(doubtful, self.values[:, MARKS.index(min(marks))], values)
             # A stray 1.234 among decimal commas may be a slip. It is 1234 only beside a cell like 1.234,5.
-            doubtful &= np.abs(values) >= 1000
-            if doubtful.any() and _has_thousands(self.cells[np.isnan(point) != np.isnan(comma)]):
-                return values
+            doubtful &= (np.abs(values) >= 1000) & (not style.has_thousands)
         self.refuse(
             doubtful,
             "ambiguous: its separator could mark decimals or thousands. "
@@ -153,5 +153,22 @@ class Column:
         return values
 
 
-def _has_thousands(cells: Sequence[str] | np.ndarray) -> bool:
-    return any(cell.count(".") + cell.count(",") > 1 for cell in cells)
+class Style(NamedTuple):
+    """What is known about how a table writes its numbers."""
+
+    decimal: str | None  # as the user states it
+    delimiter: str | None
+    marks: set[str]  # the decimal marks that some cell can only be read with
+    has_thousands: bool  # whether some cell has two separators
+
+    @classmethod
+    def of(cls, columns: Collection[Column], decimal: str | None, delimiter: str | None) -> "Style":
+        large = (
+            cell for column in columns for cell in column.cells[(np.abs(column.values) >= 1000).any(axis=1)]
+        )
+        return cls(
+            decimal,
+            delimiter,
+            {mark for column in columns for mark in column.marks},
+            any(isinstance(cell, str) and sum(map(cell.count, MARKS)) > 1 for cell in large),
+        )

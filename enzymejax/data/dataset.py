@@ -162,7 +162,7 @@ class Dataset:
         return replace(self, reaction=reaction, concentrations=columns, concentration_unit=new)
 
     def to_frame(self, *, units: bool = False) -> "pd.DataFrame":
-        """The columns `group`, the metabolites, `Rate` and any `sigma`; with `units`, those in the headers."""
+        """The columns `group`, the metabolites, `Rate` and any `sigma`, with units in headers if asked."""
         measured = [(RATE, self.rates)] + ([] if self.sigma is None else [(SIGMA, self.sigma)])
 
         def titled(columns: Iterable[tuple[str, Any]], unit: str | None) -> list[tuple[str, Any]]:

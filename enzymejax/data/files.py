@@ -20,7 +20,6 @@ from enzymejax.data.limits import HEADER_ROWS, MAX_BYTES, MAX_CELLS, MAX_COLUMNS
 from enzymejax.errors import InputError, did_you_mean
 
 DELIMITERS = ",;\t|"
-_MAX_LINES = MAX_ROWS + HEADER_ROWS
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 Block = tuple[int, int, int, int]  # first column, first row, last column, last row, counted from 1
@@ -79,7 +78,7 @@ def _text_readers(text: str, place: str) -> list[Reader]:
     text = text if end < 0 else text[:end]
     if not text.strip():
         raise InputError(f"{place} is empty.")
-    refuse_past(text.count("\n"), _MAX_LINES, "lines", place)
+    refuse_past(text.count("\n") - HEADER_ROWS, MAX_ROWS, "rows", place)
     commonest_first = sorted(DELIMITERS, key=lambda delimiter: -text.count(delimiter))
     return [partial(_read_text, text, place, delimiter) for delimiter in commonest_first]
 
@@ -138,7 +137,9 @@ def _sheet_readers(content: bytes, place: str, sheet: str | None) -> list[Reader
             parts = archive.infolist()
             refuse_past(sum(part.file_size for part in parts), MAX_BYTES, "bytes unpacked", place)
             for part in parts:  # counting the rows that end in a value is far quicker than parsing them
-                refuse_past(archive.read(part).count(b"</v></c></row>"), _MAX_LINES, "lines", place)
+                refuse_past(
+                    archive.read(part).count(b"</v></c></row>") - HEADER_ROWS, MAX_ROWS, "rows", place
+                )
         pages = {page.title: page for page in _open_workbook(content, read_only=True).worksheets}
     if sheet is not None and str(sheet) not in pages:
         raise InputError(f"{place} has no sheet named {sheet!r}. {did_you_mean(sheet, pages)}")
@@ -154,7 +155,7 @@ def _read_sheet(content: bytes, page: Any, place: str, n_rows: int | None) -> Gr
             if row.count(None) < len(row):
                 rows[index] = row[: next(end for end in range(len(row), 0, -1) if row[end - 1] is not None)]
                 width = max(width, len(rows[index]))
-                refuse_past(index, _MAX_LINES, "lines", place)
+                refuse_past(index - HEADER_ROWS, MAX_ROWS, "rows", place)
                 refuse_past(width, MAX_COLUMNS, "columns", place)
                 refuse_past(width * index, MAX_CELLS, "cells", place)
     cells = np.full((max(rows, default=0) + 1, width), None)

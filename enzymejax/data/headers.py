@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from enzymejax.data.cells import label, shown
+from enzymejax.data.cells import FULL_WIDTH, label, shown
 from enzymejax.data.units import concentration_unit, is_rate_unit
 from enzymejax.errors import InputError, did_you_mean
 from enzymejax.model.reaction import Reaction
@@ -40,16 +40,13 @@ class Header(NamedTuple):
         text = label(cell)
         if len(text) > _LONGEST:
             return cls(text, text, None)
-        for gap in re.finditer(r"(?:\s+in\s|[\s_,/])[\s_,/]*", text):
-            name, unit = text[: gap.start()], text[gap.end() :]
-            if (
-                name
-                and unit != "m"
-                and unit[:1].isalnum()
-                and (concentration_unit(unit) or is_rate_unit(unit))
-            ):
+        plain = text.translate(FULL_WIDTH)
+        for gap in re.finditer(r"(?:\s+in\s|[\s_,/])[\s_,/]*", plain):
+            name, unit = plain[: gap.start()], plain[gap.end() :]
+            bare = name and unit[:1].isalnum() and unit != "m" and unit.count("(") == unit.count(")")
+            if bare and (concentration_unit(unit) or is_rate_unit(unit)):
                 return cls(text, name, unit)
-        if match := _LAST_BRACKET.fullmatch(text):
+        if match := _LAST_BRACKET.fullmatch(plain):
             return cls(text, match[1].rstrip(" ,/_"), (match[2] or match[3] or "").strip() or None)
         return cls(text, text, None)
 
@@ -79,7 +76,7 @@ def metabolite_columns(reaction: Reaction, columns: Any) -> list[Wanted]:
         if name not in names:
             raise InputError(
                 f"columns maps {key!r} to {value!r}, and neither is a metabolite of the reaction. "
-                f"{did_you_mean(value, names)} Other columns are named with rate=, group=, sigma= and enzyme=."
+                f"{did_you_mean(value, names)} For other columns see rate=, group=, sigma= and enzyme=."
             )
         if header_of.setdefault(name, header) != header:
             raise InputError(

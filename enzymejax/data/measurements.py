@@ -1,13 +1,13 @@
 """A table's columns as concentrations, rates and errors, in consistent units."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from enzymejax.data import rows, units
-from enzymejax.data.cells import Column, shown
+from enzymejax.data.cells import Column, Style, shown
 from enzymejax.data.dataset import ONLY_GROUP, Dataset, SetAside
 from enzymejax.data.headers import Wanted, fold
 from enzymejax.data.limits import MAX_ROWS, refuse_past
@@ -16,7 +16,6 @@ from enzymejax.errors import InputError
 from enzymejax.model.reaction import Reaction
 
 Units = Mapping[int, str | None]  # by the column's position
-Numbers = Callable[[Column], np.ndarray]
 
 
 class Roles(NamedTuple):
@@ -49,16 +48,12 @@ def build_dataset(
     """Check and convert a table. `separate` makes each rate column a group; `pooled` means `group=None`."""
     columns, unit_of, measured, aside = _measured_rows(table, roles, pooled)
     refuse_past(int(measured.sum()) * len(roles.rates), MAX_ROWS, "rates", table.place)
-    # Semicolons suggest decimal commas, so there 1.234 needs another number to show what it means.
-    marks = set[str]().union(*(column[measured].marks for column in columns.values()))
-    marks = marks or (set() if table.delimiter == ";" else {"."})
-
-    def numbers(column: Column) -> np.ndarray:
-        return column.numbers(decimal, marks)
+    of_measured = {i: column[measured] for i, column in columns.items()}
+    style = Style.of(of_measured.values(), decimal, table.delimiter)
 
     # From here on there is one entry for each rate cell: in row `index`, and in the rate column `which`.
     index, which = np.divmod(np.arange(measured.sum() * len(roles.rates)), len(roles.rates))
-    rates, sigma, rate_unit = _rates(roles, {i: c[measured] for i, c in columns.items()}, unit_of, numbers)
+    rates, sigma, rate_unit = _rates(roles, of_measured, unit_of, style)
     index = np.flatnonzero(measured)[index]
     titles = [table.headers[i].text for i in roles.rates]
     reasons = np.array([f"no rate in column {shown(title)}" for title in titles], dtype=object)[which]
@@ -72,14 +67,14 @@ def build_dataset(
         raise _nothing_in(columns[roles.rates[0]])
     values = {i: np.full(len(used), np.nan) for i in roles.conditions}
     for i in roles.conditions:
-        values[i][used] = _concentrations(columns[i][used], numbers)
+        values[i][used] = _concentrations(columns[i][used], style)
     for i in roles.enzyme:
         reasons[values[i][index] == 0] = "no enzyme, so there is no turnover"
 
     labels = {i: table.labels(i) for i in roles.groups}
     for i, texts in labels.items():
         if (texts[used] == "").any():
-            table.column(i).refuse(used & (texts == ""), "blank. Name the group in every row.")
+            table.column(i).refuse(used & (texts == ""), "not a group. Name the group in every row.")
     parts = [texts[index] for texts in labels.values()]
     if separate:
         parts.append(_experiment_names(table, roles)[which])
@@ -147,8 +142,8 @@ def _measured_rows(
 
 def _nothing_in(column: Column) -> InputError:
     return InputError(
-        f"{column.place} has no numbers under {shown(column.header)}. Fill in the rates; if they are formulas, "
-        "open and save the workbook so that their values are stored."
+        f"{column.place} has no numbers under {shown(column.header)}. Fill in the rates; if they are "
+        "formulas, open and save the workbook so that their values are stored."
     )
 
 
@@ -180,13 +175,13 @@ def _refuse_partial_units(place: str, unit_by_header: list[tuple[str, str | None
     for header, unit in unit_by_header:
         if unit is not None and without:
             raise InputError(
-                f"{place}: the column {shown(header)} has a unit, but none is given for {', '.join(without)}. "
-                "Give all of them units in their headers, or none."
+                f"{place}: the column {shown(header)} has a unit, but none is given for "
+                f"{', '.join(without)}. Give all of them units in their headers, or none."
             )
 
 
 def _rates(
-    roles: Roles, columns: Mapping[int, Column], unit_of: Units, numbers: Numbers
+    roles: Roles, columns: Mapping[int, Column], unit_of: Units, style: Style
 ) -> tuple[np.ndarray, np.ndarray | None, str | None]:
     """The rates and errors row by row, NaN where a rate is missing, and their unit."""
     first, unit = columns[roles.rates[0]], unit_of[roles.rates[0]]
@@ -198,12 +193,12 @@ def _rates(
             ~column.is_number & ~column.is_missing,
             "not a finite number. Enter the rate, or leave the cell blank to set it aside.",
         )
-        rates.append(_converted(numbers(column), unit_of[i], unit, column))
+        rates.append(_converted(column.numbers(style), unit_of[i], unit, column))
         if roles.sigmas:
             j = roles.sigmas[position % len(roles.sigmas)]
             if unit is None and unit_of[j] is not None:
                 _refuse_partial_units(first.place, [(columns[k].header, unit_of[k]) for k in (i, j)])
-            errors = numbers(columns[j])
+            errors = columns[j].numbers(style)
             columns[j].refuse(
                 column.is_number & ~(errors > 0) & (rates[-1] != 0),
                 "not a usable error. Every rate needs a positive standard error.",
@@ -212,12 +207,12 @@ def _rates(
     return np.column_stack(rates).ravel(), np.column_stack(sigmas).ravel() if sigmas else None, unit
 
 
-def _concentrations(column: Column, numbers: Numbers) -> np.ndarray:
-    column.refuse(column.is_missing, "blank, but a concentration is needed. Enter 0 if none was added.")
+def _concentrations(column: Column, style: Style) -> np.ndarray:
+    column.refuse(column.is_missing, "not a concentration. Enter one, or 0 if none was added.")
     column.refuse(
         ~column.is_number, "not a finite number. Enter the concentration, with its unit in the header."
     )
-    values = numbers(column)
+    values = column.numbers(style)
     column.refuse(values < 0, "negative, which a concentration cannot be.")
     return values + 0.0  # -0 becomes 0
 
@@ -231,8 +226,8 @@ def _concentration_units(
         if (text := unit_of[i]) is not None:
             if (unit := units.concentration_unit(text)) is None:
                 raise InputError(
-                    f"{table.place}, column {shown(table.headers[i].text)}: {shown(text)} is not a known unit "
-                    f"of concentration. Use {units.KNOWN_UNITS}."
+                    f"{table.place}, column {shown(table.headers[i].text)}: {shown(text)} is not a known "
+                    f"unit of concentration. Use {units.KNOWN_UNITS}."
                 )
             stated[i] = unit
     _refuse_partial_units(

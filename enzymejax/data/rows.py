@@ -53,8 +53,8 @@ def refuse_ragged(table: Table, measured: np.ndarray, used: Sequence[int], rates
             "Quote any cell that holds the delimiter, such as a decimal comma, and give every column a header"
         )
         raise InputError(
-            f"{table.place}, row {table.rows[index]}: {lengths[index]} cells under {width} headers, so values "
-            f"may be in the wrong columns. {fix if long[index] else 'Fill in the missing cell'}."
+            f"{table.place}, row {table.rows[index]}: {lengths[index]} cells under {width} headers, so "
+            f"values may be in the wrong columns. {fix if long[index] else 'Fill in the missing cell'}."
         )
 
 
@@ -85,7 +85,7 @@ def remarks(
     first, last = np.flatnonzero(measured)[[0, -1]]
     for index in np.flatnonzero(~measured).tolist():
         texts = table.texts(index)
-        filled = [text for text in texts if text]
+        filled = [text for text in texts if not is_missing(text)]
         if not filled or index == units_index or (texts == headers and (grouped or index > last)):
             continue
         if index > last and (len(filled) == 1 or not all(texts[i] for i in concentrations)):

@@ -37,8 +37,8 @@ class Shape(NamedTuple):
 
 # Each shape costs seconds to compile, so there are two for plain laws and two for MWC laws. Parameter
 # counts are one short of a vector's width, because the residuals ride along as a column.
-_PLAIN = (Shape(63, 20, 11, 2), Shape(319, 48, 23, 2))
-_ALLOSTERIC = (Shape(63, 28, 15, 6), Shape(319, 60, 23, 6))
+_PLAIN = (Shape(127, 32, 15, 2), Shape(511, 72, 23, 2))
+_ALLOSTERIC = (Shape(95, 32, 15, 6), Shape(511, 80, 23, 6))
 FEW_ROWS = 128  # up to here an iteration costs the same whatever the shape, and compiling is what counts
 _CPU_CHUNK, _ACCELERATOR_CHUNK = 32, 4096
 _CHUNK_BYTES = 1 << 30
@@ -61,7 +61,7 @@ def shape_of(equation: Equation, problem: Problem) -> Shape:
     for shape in ladder[problem.data.n_rows <= FEW_ROWS :]:
         if all(size <= room for size, room in zip(needed, shape, strict=True)):
             return shape
-    shape = ladder[-1]._replace(params=max(23, _round_up(needed.params + 1, 8) - 1))
+    shape = ladder[-1]._replace(params=max(23, needed.params | 7))
     while needed.terms > shape.terms or needed.slots > shape.slots:
         shape = shape._replace(terms=2 * shape.terms + 1, slots=shape.slots * 3 // 2)
     return shape

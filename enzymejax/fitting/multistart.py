@@ -16,12 +16,16 @@ _NULL_EIGENVALUE = 1e-13  # of J'J, whose entries are of order one and good to a
 
 
 class Effort(NamedTuple):
-    """Use `first` starts, then more until `confirmations` of them agree on the best or `most` are spent."""
+    """Use `first` starts, then more until `confirmations` of them agree on the best or `most` are spent.
+
+    The best is then finished to `tolerance`, in at most `final_iterations`.
+    """
 
     first: int
     most: int
     confirmations: int
     tolerance: float
+    final_iterations: int = 400
 
 
 THOROUGH = Effort(first=4, most=32, confirmations=3, tolerance=1e-12)
@@ -97,7 +101,7 @@ def find_optima(
         more = min(max(1, spent // 2), effort.most - spent)
         unsettled = [index for index in unsettled if _agreeing(losses[index]) < effort.confirmations]
 
-    finish = Stopping(effort.tolerance, max_iterations=400, initial_damping=1e-6)
+    finish = Stopping(effort.tolerance, effort.final_iterations, initial_damping=1e-6)
     batch = [pool._replace(starts=start) for pool, start in zip(pools, best, strict=True)]
     return [
         Optimum(

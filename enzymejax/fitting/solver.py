@@ -95,6 +95,11 @@ def minimise(
         gain = fall / state.promised
         change = jnp.where(gain > 0.75, 0.2, jnp.where(gain > 0.25, 0.7, 2.0))
         damping = state.damping * jnp.where(first, 1.0, jnp.where(accepted, change, 5.0))
+        # A rejected step shows the curvature that the model missed, which is the damping it needed.
+        missed = (
+            jnp.fmin(state.promised - fall, 20 * state.promised) / ((state.trial - state.point) ** 2).sum()
+        )
+        damping = jnp.maximum(damping, jnp.where(~accepted & (missed < jnp.inf), missed, 0))
         damping = jnp.maximum(damping, 2 * epsilon)
         point, at = jax.tree.map(
             lambda new, old: jnp.where(accepted, new, old), (state.trial, tried), (state.point, state.at)

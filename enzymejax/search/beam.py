@@ -9,7 +9,7 @@ from enzymejax.search.pool import Candidate, Pool, ranked
 from enzymejax.search.settings import SearchSettings
 from enzymejax.search.tasks import CONTEND
 
-_EDGE = 10  # candidates past the end of the beam that still get more starts
+_CONTENDERS = 16  # the best of a batch get more starts, if they are near the best of their count
 
 
 class Beam:
@@ -52,10 +52,8 @@ def run_beam(pool: Pool, seeds: Iterable[Mechanism]) -> None:
             return
         n_params = min((count for count in pending if count > n_params), default=min(pending))
         batch = ranked(pending.pop(n_params))
-        contenders = batch[: beam.budget(n_params) + _EDGE]
-        if not beam.budget(n_params):  # only the cutoff admits now, so few are worth more starts
-            contenders = [c for c in contenders if c.loss <= 1.05 * beam.best.get(n_params, math.inf)]
-        pool.refit(contenders, CONTEND)
+        near = 1.1 * min(batch[0].loss, beam.best.get(n_params, math.inf))
+        pool.refit([candidate for candidate in batch[:_CONTENDERS] if candidate.loss <= near], CONTEND)
         batch = ranked(batch)
         admitted = beam.admit(n_params, [candidate.loss for candidate in batch])
         survivors = [candidate for candidate, is_in in zip(batch, admitted, strict=True) if is_in]

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from enzymejax.fitting.multistart import THOROUGH
 from enzymejax.fitting.result import Fit, reported_params
 from enzymejax.laws.law import RateLaw
 from enzymejax.model.mechanism import Mechanism
-from enzymejax.search.crossval import FOLD, score_folds
+from enzymejax.search.crossval import blocks_of, score_folds
 from enzymejax.search.folds import Folds
 from enzymejax.search.pool import Candidate, Pool, ranked
 from enzymejax.search.result import Finalist, retcode
@@ -61,13 +61,13 @@ def cross_validate(pool: Pool, folds: Folds) -> tuple[Finalist, ...]:
     n_folds = len(folds.names)
     pool.progress.say(f"Cross-validating {len(shortlist)} equations on {n_folds} folds of {folds.kind}")
     equations = [problem.equation(candidate.mechanism) for candidate in shortlist]
-    chunks = workers.chunks(
-        ((equation, fold) for equation in equations for fold in range(n_folds)), FOLD.first
-    )
-    scores: list[float] = []
-    for chunk in workers.solve(score_folds, (problem, folds, settings.seed), chunks):
-        scores += chunk
-        pool.progress.working(f"{len(scores):,} of {len(shortlist) * n_folds:,} folds fitted")
+    blocks = blocks_of(folds)
+    chunks = workers.chunks(product(equations, blocks), 32)
+    solved = chain.from_iterable(workers.solve(score_folds, (problem, folds, settings.seed), chunks))
+    scores = np.zeros((len(shortlist), n_folds))
+    for (index, block), block_scores in zip(product(range(len(shortlist)), blocks), solved, strict=True):
+        scores[index, block] = block_scores
+        pool.progress.working(f"{index} of {len(shortlist)} equations cross-validated")
 
     finalists = []
     for index, (candidate, equivalent) in enumerate(
@@ -78,7 +78,7 @@ def cross_validate(pool: Pool, folds: Folds) -> tuple[Finalist, ...]:
         law, kcat = RateLaw(problem.data.reaction, candidate.mechanism), settings.scale_k_to_kcat
         params = reported_params(problem, law, equations[index], np.array(theta), kcat)
         fit = Fit(law, params, loss, converged, problem, kcat, rank)
-        fold_scores = tuple(scores[index * n_folds : (index + 1) * n_folds])
+        fold_scores = tuple(scores[index].tolist())
         finalists.append(Finalist(fit, candidate.eq_hash, candidate.n_params, fold_scores, equivalent))
     return tuple(finalists)
 

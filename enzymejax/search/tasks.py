@@ -17,8 +17,8 @@ from enzymejax.space.moves import children
 
 # Every equation is screened. Those near the top of their count get more starts, and those that go on to
 # cross-validation get `THOROUGH`.
-SCREEN = Effort(first=2, most=3, confirmations=2, tolerance=1e-6)
-CONTEND = Effort(first=4, most=10, confirmations=3, tolerance=1e-9)
+SCREEN = Effort(first=2, most=3, confirmations=2, tolerance=1e-5, final_iterations=30)
+CONTEND = Effort(first=3, most=8, confirmations=3, tolerance=1e-8, final_iterations=30)
 
 
 class Setup(NamedTuple):

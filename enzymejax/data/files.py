@@ -107,7 +107,7 @@ def _read_text(text: str, place: str, delimiter: str, n_rows: int | None) -> Gri
     except (pd.errors.ParserError, csv.Error):
         line = text.count("\n", 0, stream.tell() - 1) + 1
         raise InputError(
-            f"{place} has a stray or unclosed quotation mark in or above line {line}. "
+            f"{place} has a stray quotation mark, or an enormous cell, in or above line {line}. "
             "Remove it, or save the file again from a spreadsheet."
         ) from None
     return Grid(place, frame.to_numpy(), delimiter=delimiter)

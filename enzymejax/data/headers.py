@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from enzymejax.data.cells import FULL_WIDTH, label, shown
@@ -15,6 +16,7 @@ _LAST_BRACKET = re.compile(rf"(.*?\S)\s*(?:{_BRACKETED})", re.DOTALL)
 _LONGEST = 200  # anything longer is prose, and is not searched for a unit
 
 
+@lru_cache(maxsize=4096)
 def fold(text: str) -> str:
     """A name without its case, its spacing, or the brackets that mean "concentration of"."""
     folded = re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", text).casefold())
@@ -37,7 +39,11 @@ class Header(NamedTuple):
     @classmethod
     def of(cls, cell: Any) -> "Header":
         """Read `S (mM)` and `S [mM]`, and with a known unit also `S mM`, `S, mM`, `S/mM` and `S_mM`."""
-        text = label(cell)
+        return cls._split(label(cell))
+
+    @classmethod
+    @lru_cache(maxsize=4096)  # every cell near the top of a file is tried as a header, and most repeat
+    def _split(cls, text: str) -> "Header":
         if len(text) > _LONGEST:
             return cls(text, text, None)
         plain = text.translate(FULL_WIDTH)

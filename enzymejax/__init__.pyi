@@ -25,3 +25,4 @@ from .exports.mathml import to_mathml as to_mathml
 from .exports.sbml import to_sbml as to_sbml
 from .search.storage import load_result as load_result
 from .search.storage import save_result as save_result
+from .planning.suggest import suggest_experiments as suggest_experiments

@@ -87,7 +87,7 @@ def ratio(powers: Iterable[tuple[Expression, int | Fraction]]) -> Expression:
     below: list[Expression] = []
     for base, exponent in powers:
         if exponent:
-            (above if exponent > 0 else below).append(power(base, abs(exponent)))
+            (above if exponent > 0 else below).append(power(base, max(exponent, -exponent)))
     return divide(multiply(above), multiply(below))
 
 

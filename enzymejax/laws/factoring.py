@@ -97,9 +97,9 @@ class Algebra:
             used, factor = set(base), [0]
             for other in bases:
                 if len(base) > 1 or self.monomial(other) in self._modifiers:
-                    bound = {term + other for term in base}
-                    if bound <= present and not bound & used:
-                        used |= bound
+                    shifted = {term + other for term in base}
+                    if shifted <= present and not shifted & used:
+                        used |= shifted
                         factor.append(other)
             score = len(used) - len(base) - len(factor) + 2, modifies, self.monomial(step)
             if len(factor) > 1 and score > best_score:

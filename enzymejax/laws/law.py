@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from enzymejax._display import Displayed
 from enzymejax.errors import InputError, did_you_mean
 from enzymejax.laws.constants import Constant, Constants, solve_constants
 from enzymejax.laws.equation import write_equation
@@ -37,7 +38,7 @@ def _pick(xp: Any, source: Mapping[str, Any], names: Iterable[str], what: str) -
     return [xp.asarray(source[name], dtype=float) for name in names]
 
 
-class RateLaw(eqx.Module):
+class RateLaw(eqx.Module, Displayed):
     """The net forward turnover per catalytic site, as a pure function of parameters and concentrations.
 
     JAX arrays are evaluated by JAX, in the precision that JAX is set to, so the law works under `jit`,
@@ -108,6 +109,9 @@ class RateLaw(eqx.Module):
 
     def __str__(self) -> str:
         return "\n".join(write_equation(self.reaction, self.mechanism).lines())
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
 
     @property
     def kcat_kind(self) -> str | None:

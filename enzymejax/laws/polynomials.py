@@ -127,7 +127,7 @@ class Polynomials:
         substrates: Term,
         state: str,
     ) -> Conformation:
-        """Divide by the constant term or else, as for ping-pong, by the substrates', and name what is left."""
+        """Divide by the constant term (for ping-pong, by the substrates' term), and name what is left."""
         algebra = self._algebra
         unit = next(monomial for monomial in (0, substrates, *denominator) if monomial in denominator)
         sums: dict[tuple[tuple[Term, ...], ...], Term] = {}

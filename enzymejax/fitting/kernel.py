@@ -79,7 +79,6 @@ class Model:
     def __init__(self, rows: Rows, lane: Lane, additive: bool) -> None:
         self.rows, self.lane, self.additive = rows, lane, additive
         self.member = lane.sums == jnp.arange(len(lane.powers))[:, None]
-        self.in_slot = (lane.slot == jnp.arange(len(lane.sums))[:, None]).astype(lane.slopes.dtype)
         self.term_sums = lane.sums[lane.slot]
         forward, backward = lane.forward[:, rows.pattern], lane.backward[:, rows.pattern]
         factors = drive_factors(jnp, lane.sums, forward, backward, rows.points)
@@ -90,6 +89,9 @@ class Model:
         return jax.ops.segment_sum(
             values, self.rows.group, len(self.rows.free_scale), indices_are_sorted=True
         )
+
+    def _by_slot(self, values: Array) -> Array:
+        return jax.ops.segment_sum(values, self.lane.slot, len(self.lane.sums))
 
     def _share(self, direction: Array) -> Array:
         """For each group, 1 / |direction|^2 if its scale is fitted, else 0."""
@@ -121,7 +123,7 @@ class Model:
     def residuals(self, theta: Array) -> Array:
         """The weighted residuals, whose squares add up to the loss. JAX can differentiate this."""
         terms, log_scales = self._terms(theta)
-        sums = (self.member * (self.in_slot @ terms)) @ self.table
+        sums = (self.member * self._by_slot(terms)) @ self.table
         return self._compare(self._rates(sums, log_scales))[0]
 
     def linearise(self, theta: Array) -> tuple[Linearisation, Array]:
@@ -132,9 +134,7 @@ class Model:
         one pass because the rows are independent).
         """
         terms, log_scales = self._terms(theta)
-        tangents = self.in_slot @ (
-            terms[:, None] * jnp.column_stack([self.lane.slopes, jnp.ones_like(terms)])
-        )
+        tangents = self._by_slot(terms[:, None] * jnp.column_stack([self.lane.slopes, jnp.ones_like(terms)]))
         sums = (self.member * tangents[:, -1]) @ self.table
         rates, pull_back = jax.vjp(lambda sums: self._rates(sums, log_scales), sums)
         residuals, slope, direction = self._compare(rates)

@@ -26,3 +26,5 @@ from .exports.sbml import to_sbml as to_sbml
 from .search.storage import load_result as load_result
 from .search.storage import save_result as save_result
 from .planning.suggest import suggest_experiments as suggest_experiments
+from .search.checkpoint import UnfinishedRun as UnfinishedRun
+from .fitting.workers import make_workers as make_workers

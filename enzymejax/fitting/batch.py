@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from enzymejax.fitting.devices import call_size, check_stop
 from enzymejax.fitting.kernel import Lane, Outcome, Pin, Rows, solve_lanes
 from enzymejax.fitting.problem import Equation, Problem
 from enzymejax.fitting.solver import Stopping
@@ -40,8 +41,6 @@ class Shape(NamedTuple):
 _PLAIN = (Shape(127, 32, 15, 2), Shape(511, 72, 23, 2))
 _ALLOSTERIC = (Shape(95, 32, 15, 6), Shape(511, 80, 23, 6))
 FEW_ROWS = 128  # up to here an iteration costs the same whatever the shape, and compiling is what counts
-_CPU_CHUNK, _ACCELERATOR_CHUNK = 32, 4096
-_CHUNK_BYTES = 1 << 30
 
 
 def _round_up(size: int, smallest: int, steps_per_doubling: int = 1) -> int:
@@ -147,6 +146,7 @@ _program = jax.jit(solve_lanes, static_argnames=("width", "additive", "pin"))
 
 
 def _call(rows: Rows, lane: Lane, count: int, stopping: Stopping, **static: Any) -> Outcome:
+    check_stop()
     real = rows.target.dtype.type
     stopping = Stopping(
         real(stopping.tolerance), np.int32(stopping.max_iterations), real(stopping.initial_damping)
@@ -157,14 +157,8 @@ def _call(rows: Rows, lane: Lane, count: int, stopping: Stopping, **static: Any)
 
 def _chunk_size(rows: Rows, shape: Shape, n_lanes: int) -> tuple[int, int]:
     """The lanes in one call, and how many of them run side by side."""
-    device = jax.config.jax_default_device or jax.devices()[0]
-    if getattr(device, "platform", device) == "cpu":
-        return _CPU_CHUNK, 1
     lane_bytes = 8 * (4 * len(rows.target) * (shape.slots + shape.params) + shape.terms * shape.slots)
-    size = 64
-    while size < min(n_lanes, _ACCELERATOR_CHUNK) and 8 * size * lane_bytes <= _CHUNK_BYTES:
-        size *= 8
-    return size, size
+    return call_size(lane_bytes, n_lanes)
 
 
 def _piece(lanes: Lanes, part: slice) -> Lanes:

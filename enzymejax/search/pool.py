@@ -1,7 +1,6 @@
 """Every mechanism that a search has met, with each class of equations fitted once."""
 
 import math
-import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from enzymejax.fitting.multistart import Effort
 from enzymejax.fitting.workers import Workers
 from enzymejax.model.mechanism import Mechanism
 from enzymejax.search import tasks
+from enzymejax.search.deadline import Deadline
 from enzymejax.search.inheritance import Parent
 from enzymejax.search.progress import Progress
 from enzymejax.search.tasks import SCREEN, Description, FitJob, Setup, Solution
@@ -72,18 +72,20 @@ def ranked(candidates: Iterable[Candidate], tolerance: float = 1e-6) -> list[Can
 class Pool:
     """Turns mechanisms into fitted candidates, and remembers them."""
 
-    def __init__(self, setup: Setup, workers: Workers, progress: Progress) -> None:
+    def __init__(
+        self, setup: Setup, workers: Workers, progress: Progress, deadline: Deadline | None = None
+    ) -> None:
         self.setup, self.workers, self.progress = setup, workers, progress
         self.candidates: list[Candidate] = []
         self.dropped: Counter[str] = Counter()
         self.cut_short = False
         self._seen: set[Mechanism] = set()
         self._classes: dict[str, DataClass] = {}
-        self._deadline = time.monotonic() + (setup.settings.time_limit or math.inf)
+        self._deadline = deadline or Deadline(setup.settings.time_limit)
 
     def out_of_time(self) -> bool:
         """Whether the time limit has passed. Ask only when there is work left, since it marks the result."""
-        self.cut_short = self.cut_short or time.monotonic() > self._deadline
+        self.cut_short = self.cut_short or self._deadline.passed()
         return self.cut_short
 
     def add_seeds(self, seeds: Iterable[Mechanism]) -> list[Candidate]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from enzymejax.errors import InputError
 from enzymejax.fitting.result import Fit
 from enzymejax.model.mechanism import Mechanism
 from enzymejax.model.reaction import Reaction
+from enzymejax.search.checkpoint import UnfinishedRun, changes, identity
 from enzymejax.search.folder import (
     CHECKPOINT,
     RESULT,
@@ -29,7 +31,7 @@ from enzymejax.search.folder import (
 from enzymejax.search.result import Finalist, SearchResult
 from enzymejax.search.settings import SearchSettings
 
-__all__ = ["is_finished", "load_result", "lock_folder", "save_result", "write_atomically"]
+__all__ = ["is_finished", "load_finished", "load_result", "lock_folder", "save_result", "write_atomically"]
 
 FORMAT, FORMAT_VERSION = "enzymejax result", 1
 
@@ -66,7 +68,7 @@ def _document(result: SearchResult, declared: Reaction) -> dict[str, Any]:
     }
 
 
-def result_from(document: dict[str, Any]) -> SearchResult:
+def _result_from(document: dict[str, Any]) -> SearchResult:
     """The result that a checked `result.json` describes."""
     data = Dataset.from_dict(document["data"])
     fits = [Fit.from_dict(saved["fit"], data) for saved in document["finalists"]]
@@ -110,7 +112,7 @@ def write_result(result: SearchResult, folder: Path, declared: Reaction) -> None
         raise
 
 
-def read_document(folder: Path) -> dict[str, Any]:
+def _read_document(folder: Path) -> dict[str, Any]:
     """The checked contents of a folder's `result.json`."""
     path = folder / RESULT
     damaged = InputError(f"{path} is damaged or was edited. Restore it, or search again into a new folder.")
@@ -134,13 +136,38 @@ def read_document(folder: Path) -> dict[str, Any]:
         table = folder / name
         if not table.is_file() or _sha256(table.read_bytes()) != digest:
             state = "was changed after it was saved" if table.exists() else "is missing"
-            warnings.warn(f"{table} {state}. The tables are read from {RESULT}.", stacklevel=3)
+            warnings.warn(f"{table} {state}. The tables are read from {RESULT}.", stacklevel=2)
     return document
 
 
 def is_finished(folder: PathLike) -> bool:
     """Whether a folder holds a finished search."""
-    return (as_folder(folder) / RESULT).exists()
+    return os.path.exists(as_folder(folder) / RESULT)
+
+
+def finished_search(folder: Path, search: dict[str, Any]) -> SearchResult | None:
+    """The result in `folder` if it is of the search with this `identity`, or None if there is work to do.
+
+    A folder that holds anything else is refused. `Checkpoint` checks an unfinished search.
+    """
+    if not is_finished(folder):
+        if not os.path.exists(folder / CHECKPOINT):
+            require_empty(folder)
+        return None
+    document = _read_document(folder)
+    result, limit = _result_from(document), search["settings"]["time_limit"]
+    settings = replace(result.settings, time_limit=limit)
+    if found := changes(identity(Reaction(**document["reaction"]), result.data, settings), search):
+        raise InputError(
+            f"{folder} holds a different, finished search, and is never overwritten: {'; '.join(found)}. "
+            "Name a new folder."
+        )
+    if result.cut_short and limit != result.settings.time_limit:
+        raise InputError(
+            f"{folder} holds a search that was cut short by time_limit={result.settings.time_limit}, and is "
+            f"never overwritten. Name a new folder. To keep the work so far, copy {CHECKPOINT} into it."
+        )
+    return result
 
 
 def save_result(result: SearchResult, folder: PathLike) -> None:
@@ -153,16 +180,26 @@ def save_result(result: SearchResult, folder: PathLike) -> None:
         write_result(result, path, result.reaction)
 
 
-def load_result(folder: PathLike) -> SearchResult:
-    """Open the folder of a finished search, or its `result.json`.
+def load_result(folder: PathLike) -> SearchResult | UnfinishedRun:
+    """Open a results folder, or its `result.json`.
 
-    For a search that is running or was stopped, this raises `UnfinishedRun`, which tells its progress.
+    A search that is running or was stopped gives an `UnfinishedRun`, which prints its progress.
     """
     if isinstance(folder, str | Path) and Path(folder).name == RESULT:
         folder = Path(folder).parent
     path = as_folder(folder)
     if is_finished(path):
-        return result_from(read_document(path))
-    if not path.exists():
+        return _result_from(_read_document(path))
+    if os.path.exists(path / CHECKPOINT):
+        return UnfinishedRun.read(path)
+    if not os.path.exists(path):
         raise InputError(f"There is no folder {path}.")
     raise InputError(f"{path} holds no search: it has neither {RESULT} nor {CHECKPOINT}.")
+
+
+def load_finished(folder: PathLike) -> SearchResult:
+    """Like `load_result`, but an unfinished search is an `InputError` that tells its progress."""
+    result = load_result(folder)
+    if isinstance(result, UnfinishedRun):
+        raise InputError(str(result))
+    return result

@@ -1,0 +1,1 @@
+"""Which constants the data determine: profile likelihood, and a bootstrap over groups."""

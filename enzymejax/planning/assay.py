@@ -54,6 +54,17 @@ def row_errors(fit: Fit) -> np.ndarray:
     return error * (np.ones(data.n_rows) if problem.additive else np.abs(data.rates))
 
 
+def _slowest(fit: Fit, rows: np.ndarray) -> float:
+    """The slowest rate of a typical experiment: the median over the groups, each put on the typical scale.
+
+    The slowest of all would mislead, because a group of slow rates was measured with more enzyme.
+    """
+    rates = np.abs(fit.predict(fit.data.concentrations)[rows]) * typical_scale(fit)
+    slowest = np.full(fit.data.n_groups, np.inf)
+    np.minimum.at(slowest, fit.data.groups[rows], rates)
+    return float(np.median(slowest[np.isfinite(slowest)]))
+
+
 def assay_like(fit: Fit, errors: np.ndarray, min_rate: float | None) -> Assay:
     """The assay that gave the fit's data, whose rows have these errors."""
     problem, live = fit.problem, (fit.fitted != 0) & (fit.data.rates != 0)
@@ -62,7 +73,6 @@ def assay_like(fit: Fit, errors: np.ndarray, min_rate: float | None) -> Assay:
     if fit.data.sigma is not None and np.ptp(rates) > 0.5:
         power = float(np.clip(np.polyfit(rates, errors, 1)[0], 0, 1))
     if min_rate is None:
-        slow = np.quantile(np.abs(fit.predict(fit.data.concentrations)[live]), 0.05)
-        min_rate = float(slow) * typical_scale(fit) / 2
+        min_rate = _slowest(fit, live) / 2
     error = math.exp(np.median(errors - power * rates))
     return Assay(error, power, min_rate, problem.additive, problem.relative)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def contenders(result: SearchResult) -> Iterator[Fit | Mechanism]:
     )
 
 
-def named_rivals(winner: Fit, rivals: object) -> list[Mechanism]:
+def named_rivals(winner: Fit, rivals: Any) -> list[Mechanism]:
     """Check the rivals that a user names."""
     given = list(rivals) if isinstance(rivals, Iterable) and not isinstance(rivals, str) else [rivals]
     mechanisms = [rival.mechanism if isinstance(rival, Fit) else rival for rival in given]

@@ -54,7 +54,7 @@ def suggest_experiments(
         finalists that predict about as well as the winner.
     min_rate
         The smallest rate that the assay can measure, in the unit of the data. The default is half the
-        fifth percentile of the rates so far.
+        slowest rate of a typical group so far.
 
     Returns
     -------

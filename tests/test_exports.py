@@ -145,6 +145,16 @@ def test_limit_that_is_not_zero(export):
 
 
 @each_export
+def test_limit_with_steady_state_coefficients(export):
+    law = ej.rate_law(
+        ej.Reaction(["A", "B"], ["P", "Q"], 3.0),
+        "E + A <=> E(A); E(A) <=> F(P); F + P <=> F(P); F + B <-> F(B); F(B) <-> E(Q); E + Q <-> E(Q)",
+    )
+    points = [{"A": a, "B": 1.5, "P": 0, "Q": 0.7} for a in (0, 2)]
+    check(export, law, some_params(law, random.Random(1)), points)
+
+
+@each_export
 @pytest.mark.parametrize("subunits", [4, 60])
 def test_oligomers_in_molar_do_not_overflow(export, subunits):
     law = ej.rate_law(

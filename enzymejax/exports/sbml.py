@@ -23,6 +23,7 @@ from enzymejax.laws.expression import (
     Power,
     Symbol,
     children,
+    with_children,
 )
 from enzymejax.laws.law import RateLaw
 
@@ -197,6 +198,12 @@ class _Builder:
             rule.setVariable(self.ids[symbol])
             rule.setMath(self.math(node))
 
+    def _written_out(self, node: Expression) -> Expression:
+        """In the parameters alone: libRoadRunner cannot compile two branches that use one assignment rule."""
+        if type(node) is Symbol and node in self.derived:
+            return self._written_out(self.derived[node])
+        return with_children(node, self._written_out)
+
     def _rate(self) -> Any:
         sbml, pieces = self.sbml, []
         for limit in self.equation.limits:
@@ -204,7 +211,8 @@ class _Builder:
                 self._apply(sbml.AST_RELATIONAL_EQ, self.math(symbol), self._number(0, self.unit((1, 0))))
                 for symbol in limit.absent
             ]
-            value = self._number(0, self.unit((0, 1))) if limit.rate == ZERO else self.math(limit.rate)
+            rate = self._written_out(limit.rate)
+            value = self._number(0, self.unit((0, 1))) if rate == ZERO else self.math(rate)
             pieces += [value, self._apply(sbml.AST_LOGICAL_AND, *tests) if len(tests) > 1 else tests[0]]
         regular = self.math(self.equation.rate)
         return self._apply(sbml.AST_FUNCTION_PIECEWISE, *pieces, regular) if pieces else regular

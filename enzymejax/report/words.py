@@ -1,7 +1,7 @@
 """A mechanism in the words of a biochemist."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations, product
 
@@ -10,6 +10,7 @@ from enzymejax.model.mechanism import EQUAL, NONEQUAL, ONLY_A, ONLY_I, Mechanism
 from enzymejax.model.reaction import Reaction
 from enzymejax.model.steps import IRREVERSIBLE, Form, metabolite_of
 from enzymejax.report.anatomy import Anatomy, binds
+from enzymejax.report.text import count, listed
 
 # A topic and what the mechanism has there, as a noun phrase. Two mechanisms are compared topic by topic.
 Fact = tuple[tuple[str, ...], str]
@@ -51,12 +52,6 @@ def describe_difference(reaction: Reaction, mechanism: Mechanism, other: Mechani
     detail = " and ".join(f"{verb} {', '.join(entries)}" for verb, entries in changed.items() if entries)
     same = eq_hash(reaction, mechanism) == eq_hash(reaction, other)
     return f"{'gives the same equation, but' if same else 'differs in detail: it'} {detail}"
-
-
-def listed(words: Iterable[object], last: str = " and ") -> str:
-    """`A`, `A and B`, or `A, B and C`."""
-    *early, final = map(str, words)
-    return f"{', '.join(early)}{last}{final}" if early else final
 
 
 def _clauses(phrases: Sequence[str]) -> str:
@@ -141,7 +136,7 @@ def _dead_ends(anatomy: Anatomy) -> Iterator[Fact]:
     place = {name: index for index, name in enumerate(anatomy.reaction.reactants)}
     for form in anatomy.dead_ends:
         counts = Counter(sorted(form.ligands, key=lambda name: place.get(name, len(place))))
-        names = [name if count == 1 else f"{count} {name}" for name, count in counts.items()]
+        names = [name if copies == 1 else f"{copies} {name}" for name, copies in counts.items()]
         if not names:
             text = f"an unproductive form {form}"
         elif len(form.ligands) == 1:
@@ -271,8 +266,7 @@ def _conformations(anatomy: Anatomy) -> Iterator[Fact]:
         return
     inactive = anatomy.constants.graphs[1]
     tag_of = {step: tag for group, tag in mechanism.tagged_groups for step in group}
-    size = mechanism.multiplicity
-    yield ("mwc",), f"MWC allostery with {size} catalytic site{'s' * (size > 1)}"
+    yield ("mwc",), f"MWC allostery with {count(mechanism.multiplicity, 'catalytic site')}"
     if not inactive.catalyses:
         yield ("catalysis",), "catalysis in the active conformation only"
     else:
@@ -304,9 +298,9 @@ def _regulators(reaction: Reaction, mechanism: Mechanism, both_catalyse: bool) -
         ONLY_I: ("inhibition", "binds the inactive conformation only"),
         NONEQUAL: ("regulation", "binds the two conformations with different affinities"),
     }
-    for count, ligands in sorted(mechanism.sites, key=lambda site: _place(reaction, site.ligands[0][0])):
+    for copies, ligands in sorted(mechanism.sites, key=lambda site: _place(reaction, site.ligands[0][0])):
         names = sorted(dict(ligands), key=lambda name: _place(reaction, name))
-        sites = f", at {count} site{'s' * (count > 1)}" * (count != mechanism.multiplicity)
+        sites = f", at {count(copies, 'site')}" * (copies != mechanism.multiplicity)
         for name in names:
             if (tag := dict(ligands)[name]) == EQUAL:
                 action = "antagonism" if len(names) > 1 else "no regulation"

@@ -158,17 +158,20 @@ class Style(NamedTuple):
 
     decimal: str | None  # as the user states it
     delimiter: str | None
-    marks: set[str]  # the decimal marks that some cell can only be read with
+    marks: set[str]  # the decimal marks that its numbers show
     has_thousands: bool  # whether some cell has two separators
 
     @classmethod
     def of(cls, columns: Collection[Column], decimal: str | None, delimiter: str | None) -> "Style":
+        marks = {mark for column in columns for mark in column.marks}
+        if not marks and delimiter == ";":  # files use semicolons because the comma marks decimals
+            marks = {"," for column in columns for cell in column.cells[column.is_number] if "," in cell}
         large = (
             cell for column in columns for cell in column.cells[(np.abs(column.values) >= 1000).any(axis=1)]
         )
         return cls(
             decimal,
             delimiter,
-            {mark for column in columns for mark in column.marks},
+            marks,
             any(isinstance(cell, str) and sum(map(cell.count, MARKS)) > 1 for cell in large),
         )

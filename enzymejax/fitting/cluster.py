@@ -72,11 +72,12 @@ class ClusterWorkers(Workers):
         self.client, self.say, self._where = client, say, (device, __version__)
         self._plugins: dict[int, tuple[str, Any]] = {}  # the value is kept so that its id is not reused
         self._maps = WeakSet()
-        probes = list(client.run(_probe, *self._where).values())
-        if not probes:
+        addresses = [[address] for address in client.nthreads()]
+        if not addresses:  # a waiting task is also what makes an adaptive cluster start a worker
             say("Waiting for the first Dask worker")
-            # A waiting task is also what makes an adaptive cluster start a worker.
-            probes = [client.submit(_probe, *self._where, pure=False).result()]
+        probe = partial(client.submit, _probe, *self._where, pure=False)
+        futures = [probe(workers=address, allow_other_workers=True) for address in addresses]
+        probes = set(client.gather(futures or [probe()]))
         self.device_names = sorted(name for name, _ in probes)
         self.accelerated = any(accelerated for _, accelerated in probes)
         if self.accelerated:

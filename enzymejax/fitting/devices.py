@@ -34,15 +34,20 @@ class _Job(threading.local):
 _job = _Job()
 
 
+def _default() -> Any:
+    """What `jax.default_device` has set: a device, a platform or None."""
+    return jax.default_device.value
+
+
 def _current() -> Any:
-    device = jax.config.jax_default_device
+    device = _default()
     return device if isinstance(device, jax.Device) else jax.local_devices(backend=device)[0]
 
 
 def find_devices(device: DeviceChoice = None) -> list[Any]:
     """The JAX devices meant by `"cpu"`, `"gpu"`, a device or several. `None` means all that JAX would use."""
     if device is None:
-        device = jax.config.jax_default_device or jax.local_devices()
+        device = _default() or jax.local_devices()
     if isinstance(device, str):
         if device not in PLATFORMS:
             raise InputError(f"Unknown device {device!r}. {did_you_mean(device, PLATFORMS)}")

@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -19,6 +20,7 @@ PathLike = str | os.PathLike[str]
 
 RESULT, CHECKPOINT = "result.json", "checkpoint.jsonl"
 _LOCK, _PARTIAL = ".lock", ".partial"
+_EXPENDABLE = (_LOCK, f".*{_PARTIAL}", ".DS_Store")
 _NON_FINITE = "$float"
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -52,7 +54,7 @@ def require_empty(folder: Path) -> None:
     """Refuse a folder that holds anything which could be lost."""
     with writing(folder):
         names = sorted(os.listdir(folder)) if folder.exists() else []
-    if names := [name for name in names if name not in (_LOCK, ".DS_Store") and not name.endswith(_PARTIAL)]:
+    if names := [name for name in names if not any(fnmatch(name, pattern) for pattern in _EXPENDABLE)]:
         shown = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
         raise InputError(f"{folder} is not empty ({shown}), and is never overwritten. Name a new folder.")
 
@@ -91,6 +93,12 @@ def write_atomically(path: PathLike, content: str | bytes) -> None:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Clear a locked folder of what a killed `write_atomically` left."""
+    for partial in folder.glob(f".*{_PARTIAL}"):
+        partial.unlink(missing_ok=True)
 
 
 def _tagged(value: Any) -> Any:

@@ -61,7 +61,8 @@ def _reader(kind: Any) -> Callable[[Any], Any]:
             read(value)
             for read, value in zip(readers, saved.values() if isinstance(saved, dict) else saved, strict=True)
         )
-    return {tuple: tuple, np.ndarray: np.array}.get(get_origin(kind) or kind, lambda saved: saved)
+    builders: dict[Any, Callable[[Any], Any]] = {tuple: tuple, np.ndarray: np.array}
+    return builders.get(get_origin(kind) or kind, lambda saved: saved)
 
 
 class Replaying(Workers):

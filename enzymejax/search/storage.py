@@ -23,6 +23,7 @@ from enzymejax.search.folder import (
     as_folder,
     from_json,
     lock_folder,
+    remove_partial_files,
     require_empty,
     to_csv,
     to_json,
@@ -102,6 +103,7 @@ def write_result(result: SearchResult, folder: Path, declared: Reaction) -> None
     document["checksum"] = _checksum(document)
     entries = (f"{json.dumps(key)}: {to_json(value)}" for key, value in document.items())
     files[RESULT] = "{\n" + ",\n".join(entries) + "\n}\n"
+    remove_partial_files(folder)
     try:
         for name, text in files.items():
             write_atomically(folder / name, text)

@@ -1,5 +1,6 @@
 """What the present data say about a law, and what they would say with the new points added."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from enzymejax.fitting.batch import Lanes, run_lanes
 from enzymejax.fitting.fit import solver_view
 from enzymejax.fitting.multistart import ordinary_point, random_starts
 from enzymejax.fitting.problem import Equation, Problem
-from enzymejax.fitting.result import Fit, reported_params
+from enzymejax.fitting.result import Fit, reference_rate, reported_params
 from enzymejax.fitting.solver import Stopping
 from enzymejax.planning.assay import Assay, assay_like, row_errors, typical_scale
 from enzymejax.planning.local import LocalLaw, evaluate, local_laws, one_of, points_at
@@ -70,14 +71,12 @@ class Evidence:
         columns = np.column_stack([columns, 0 * along, weights * problem.residuals(rates * scales)])
         return columns.T @ columns
 
-    def loose(self, fit: Fit) -> np.ndarray:
-        """Which parameters the measured rows leave undetermined, the overall rate scale aside."""
+    def loose(self, fit: Fit) -> list[str]:
+        """The parameters that the measured rows leave undetermined."""
         size = fit.law.n_params
-        free = np.array([name not in fit.fixed for name in fit.law.parameter_names])
         gram = self.information(one_of(local_laws([fit], [1.0]), 0))[:size, :size]
-        is_rate = np.array([constant.is_rate for constant in fit.law.parameters.values()])
-        gram += self.problem.relative * np.outer(is_rate, is_rate) + np.eye(size) / VAGUE**2
-        return free & (np.diag(np.linalg.inv(gram)) > LOOSE**2)
+        covariance = np.linalg.inv(gram + np.eye(size) / VAGUE**2)
+        return [name for name, row in constant_gradients(fit).items() if row @ covariance @ row > LOOSE**2]
 
     def plausible(self, fit: Fit, allowed: np.ndarray) -> Fit:
         """The fit with its undetermined constants at values that matter among the `allowed` points.
@@ -85,7 +84,7 @@ class Evidence:
         A solver leaves such a constant where it started, or near zero or infinity. A design for that
         value would be a design for an accident. The result fits within one unit of chi-squared.
         """
-        loose = self.loose(fit)
+        loose = np.isin(fit.law.parameter_names, self.loose(fit))
         if not loose.any():
             return fit
         equation, theta, lower, upper = solver_view(replace(fit, problem=self.problem))
@@ -161,6 +160,25 @@ class Evidence:
             misfit = max(float(chi_squared[best]) - self.chi_squared(fit), 0.0)
             refits.append(Refit(moved, scale or typical_scale(moved), misfit))
         return refits
+
+
+def constant_gradients(fit: Fit) -> dict[str, np.ndarray]:
+    """The gradient of ln(constant) in ln(parameters). With relative rates, rate constants are over kcat."""
+    law, step = fit.law, 1e-4
+    gradients = np.diag([float(name not in fit.fixed) for name in law.parameter_names])
+    if fit.problem.relative:
+
+        def log_kcat(name: str, by: float) -> float:
+            moved = fit.params | {name: fit.params[name] * math.exp(by)}
+            return math.log(reference_rate(fit.problem, law, moved))
+
+        of_kcat = [
+            (log_kcat(name, step) - log_kcat(name, -step)) / (2 * step) for name in law.parameter_names
+        ]
+        gradients -= np.outer([constant.is_rate for constant in law.parameters.values()], of_kcat @ gradients)
+    return {
+        name: row for name, row in zip(law.parameter_names, gradients, strict=True) if abs(row).max() > 1e-6
+    }
 
 
 def _moved(fit: Fit, problem: Problem, equation: Equation, theta: np.ndarray) -> Fit:

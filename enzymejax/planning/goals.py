@@ -1,15 +1,14 @@
 """The two goals of a design, each with what to expect of it."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from enzymejax.fitting.result import Fit, reference_rate
+from enzymejax.fitting.result import Fit
 from enzymejax.planning.assay import typical_scale
 from enzymejax.planning.design import Designer, Questions, columns_at, misfit_cost
-from enzymejax.planning.evidence import LOOSE, VAGUE, Evidence, Refit
+from enzymejax.planning.evidence import LOOSE, VAGUE, Evidence, Refit, constant_gradients
 from enzymejax.planning.local import LocalLaw, local_laws, one_of, padded, points_at
 
 CLEAR_MISFIT = 6.0  # a rise in chi-squared that is a likelihood ratio of 20
@@ -66,31 +65,12 @@ def separate(evidence: Evidence, designer: Designer, winner: Fit, rivals: Sequen
     return Plan(points, expected)
 
 
-def _constants(fit: Fit) -> dict[str, np.ndarray]:
-    """The gradient of ln(constant) in ln(parameters). With relative rates, rate constants are over kcat."""
-    law, step = fit.law, 1e-4
-    gradients = np.diag([float(name not in fit.fixed) for name in law.parameter_names])
-    if fit.problem.relative:
-
-        def log_kcat(name: str, by: float) -> float:
-            moved = fit.params | {name: fit.params[name] * math.exp(by)}
-            return math.log(reference_rate(fit.problem, law, moved))
-
-        of_kcat = [
-            (log_kcat(name, step) - log_kcat(name, -step)) / (2 * step) for name in law.parameter_names
-        ]
-        gradients -= np.outer([constant.is_rate for constant in law.parameters.values()], of_kcat @ gradients)
-    return {
-        name: row for name, row in zip(law.parameter_names, gradients, strict=True) if abs(row).max() > 1e-6
-    }
-
-
 def pin_down(evidence: Evidence, designer: Designer, fit: Fit) -> Plan | None:
     """The points that shrink the constants' standard errors most, or None if none can shrink any.
 
     Loose constants count by the factor gained, and tight ones by their variance, as in an A-optimal design.
     """
-    constants = _constants(fit)
+    constants = constant_gradients(fit)
     if not constants:
         return None
     laws = local_laws([fit] * len(constants), [typical_scale(fit)] * len(constants))

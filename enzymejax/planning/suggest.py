@@ -117,8 +117,8 @@ def suggest_experiments(
     predicted = winner.predict(columns) * typical_scale(winner)
     frame = default_layout(np.full(n, new_group_name(fit.data)), [*columns.items(), (PREDICTED, predicted)])
     unused = [name for name in fit.data.never_present if name not in (ranges or {})]
-    loose = dict(zip(fit.law.parameter_names, evidence.loose(fit), strict=True))
-    lines += caveat_lines(field, unused, {name: winner.params[name] for name in loose if loose[name]})
+    loose = {*evidence.loose(fit), *evidence.loose(winner)}
+    lines += caveat_lines(field, unused, {name: x for name, x in winner.params.items() if name in loose})
     frame.attrs = {"goal": goal, "summary": "\n".join(lines), "expected": plan.expected}
     return frame
 

@@ -22,7 +22,7 @@ def separation_lines(n: int, expected: Expected) -> list[str]:
     """The purpose of a design that separates, and the outcome under each assumption."""
 
     def rise(misfits: list[float]) -> str:
-        ends = dict.fromkeys(f"{end:.0f}" for end in (min(misfits), max(misfits)))
+        ends = dict.fromkeys(f"{float(f'{end:.2g}'):,.0f}" for end in (min(misfits), max(misfits)))
         return f"chi-squared rises by about {' to '.join(ends)}"
 
     lines = [f"{_count(n, 'point')} to separate the winner from {_count(len(expected), 'rival')}."]

@@ -28,3 +28,11 @@ from .search.storage import save_result as save_result
 from .planning.suggest import suggest_experiments as suggest_experiments
 from .search.checkpoint import UnfinishedRun as UnfinishedRun
 from .fitting.workers import make_workers as make_workers
+from .report.cv_plot import plot_cv as plot_cv
+from .report.fit_plots import plot_fits as plot_fits
+from .report.fit_plots import plot_residuals as plot_residuals
+from .report.page import write_report as write_report
+from .report.scheme import plot_scheme as plot_scheme
+from .report.summary import summarise as summarise
+from .report.words import describe_difference as describe_difference
+from .report.words import describe_mechanism as describe_mechanism

@@ -56,9 +56,10 @@ def note(*content: Any) -> Html:
 
 
 def symbol(name: str) -> Html:
-    """A constant, written as in the typeset equation."""
+    """A constant, written as in the typeset equation. Its name in Python is the tooltip."""
     letter, above, below = Name.of(name)
-    return tag("span.symbol", tag("i", letter), above and tag("sup", above), below and tag("sub", below))
+    scripts = above and tag("sup", above), below and tag("sub", below)
+    return tag("span.symbol", tag("i", letter), scripts, title=name)
 
 
 def number(value: float, digits: int = 3) -> str:

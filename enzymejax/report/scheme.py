@@ -119,8 +119,8 @@ def _site_lines(mechanism: Mechanism) -> list[str]:
     lines = [f"{count} catalytic sites change conformation together" if count > 1 else "One catalytic site"]
     for count, ligands in sorted(mechanism.sites):
         for position, (name, tag) in enumerate(ligands):
-            lead = "      competing with" if position else f"Regulatory site (×{count}):"
-            lines.append(f"{lead} {short_name(name)}{', which' * bool(position)} binds {TAGS[tag]}")
+            lead = "Competing for that site" if position else f"Regulatory site (×{count})"
+            lines.append(f"{lead}: {short_name(name)} binds {TAGS[tag]}")
     return lines
 
 

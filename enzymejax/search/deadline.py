@@ -18,7 +18,8 @@ class Deadline:
 
     def __init__(self, limit: float | None, spent: float = 0.0, reached: int = 0) -> None:
         self._limit, self._spent, self._reached = limit or math.inf, spent, reached
-        self._asked, self._since = 0, time.monotonic()
+        self._asked = 0
+        self._since = None if reached else time.monotonic()  # None while replaying
 
     @property
     def place(self) -> int:
@@ -26,13 +27,18 @@ class Deadline:
 
     @property
     def seconds(self) -> float:
-        return self._spent + (time.monotonic() - self._since) * (self._asked >= self._reached)
+        since = self._since
+        return self._spent + (0.0 if since is None else time.monotonic() - since)
+
+    def start(self) -> None:
+        """Start the clock, if the work at hand is beyond the place that the last attempt reached."""
+        if self._since is None and self._asked >= self._reached:
+            self._since = time.monotonic()
 
     def passed(self) -> bool:
         """Whether to stop."""
-        if self._asked < self._reached:
-            self._since = time.monotonic()
-        elif self.seconds > self._limit:
+        self.start()
+        if self._since is not None and self.seconds > self._limit:
             return True
         self._asked += 1
         return False

@@ -96,6 +96,7 @@ class Replaying(Workers):
                 due.append(keys := [job_key(context, job) for job in chunk])
                 if jobs := [job for job, key in zip(chunk, keys, strict=True) if key not in saved]:
                     unsaved[id(jobs)] = [key for key in keys if key not in saved]
+                    deadline.start()
                     yield jobs
 
         def save(jobs: list[Any], results: list[Any]) -> None:

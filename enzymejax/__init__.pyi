@@ -36,3 +36,13 @@ from .report.scheme import plot_scheme as plot_scheme
 from .report.summary import summarise as summarise
 from .report.words import describe_difference as describe_difference
 from .report.words import describe_mechanism as describe_mechanism
+from .identifiability.likelihood import profile_likelihood as profile_likelihood
+from .identifiability.likelihood import profile_likelihoods as profile_likelihoods
+from .identifiability.profile import Identifiability as Identifiability
+from .identifiability.profile import ParameterProfile as ParameterProfile
+from .identifiability.result import IdentifiabilityResult as IdentifiabilityResult
+from .identifiability.settings import ProfileSettings as ProfileSettings
+from .identifiability.settings import cost_threshold as cost_threshold
+from .report.profile_plots import plot_all as plot_all
+from .report.profile_plots import plot_profile as plot_profile
+from .report.profile_plots import plot_profiles as plot_profiles

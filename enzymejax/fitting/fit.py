@@ -199,6 +199,4 @@ def _constrained(setup: FitSetup, free: Fit) -> Fit:
         params = reported_params(problem, law, equation, optimum.theta, setup.scale_k_to_kcat)
     else:
         params = dict(zip(law.parameter_names, np.exp(optimum.theta + equation.units).tolist(), strict=True))
-    for name, (low, high) in free.bounds.items():  # undo the rounding of exp(log(bound))
-        params[name] = min(max(params[name], low), high)
-    return replace(free, params=params | free.fixed, loss=optimum.loss, converged=optimum.converged)
+    return replace(free, params=free.within_limits(params), loss=optimum.loss, converged=optimum.converged)

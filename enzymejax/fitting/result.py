@@ -94,6 +94,11 @@ class Fit(Displayed):
             for name, c in zip(self.law.constant_names, self.law.constants.all, strict=True)
         }
 
+    def within_limits(self, params: Mapping[str, float]) -> dict[str, float]:
+        """`params` with exactly the fixed values and bounds, which exp(log(value)) can miss by rounding."""
+        bounded = {name: min(max(params[name], low), high) for name, (low, high) in self.bounds.items()}
+        return {**params, **bounded, **self.fixed}
+
     def to_dict(self) -> dict[str, Any]:
         """JSON values for everything but the data."""
         return {

@@ -121,6 +121,12 @@ def test_mistakes_get_one_message(capsys, command, text, expected):
     assert not Path("out").exists()
 
 
+def test_wrong_profile_keywords_are_refused_before_the_search(capsys):
+    Path("p.toml").write_text(PROBLEM + "[profile]\nbootstrap = -1")
+    assert "bootstrap" in refusal(capsys, "identify", "p.toml", "--out", "out")
+    assert not Path("out").exists()
+
+
 @pytest.mark.parametrize("table", ["reaction", "data", "search", "profile", "fit"])
 def test_no_value_of_any_type_gives_a_traceback(capsys, table):
     values = ["true", "-1", "nan", '""', '"x"', "[1]", '[["S"]]', "[{}]", "{ S = [1] }", "2020-01-01"]

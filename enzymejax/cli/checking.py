@@ -3,7 +3,7 @@
 from argparse import Namespace
 from contextlib import suppress
 
-from enzymejax.cli.problem import ProblemFile
+from enzymejax.cli.problem import ProblemFile, Table
 from enzymejax.data.dataset import GROUP, RATE
 from enzymejax.data.headers import fold
 from enzymejax.data.table import list_columns
@@ -15,7 +15,7 @@ from enzymejax.search.plan import plan_search
 
 def unused_columns(problem: ProblemFile) -> list[str]:
     """The headers that nothing in the problem file names. One of them may be a forgotten inhibitor."""
-    table = {"group": GROUP, "rate": RATE} | problem.tables["data"]
+    table: Table = {"group": GROUP, "rate": RATE} | problem.tables["data"]
     named = [*problem.reaction.metabolites, *(x for pair in table.get("columns", {}).items() for x in pair)]
     for value in filter(None, map(table.get, ("group", "rate", "sigma", "enzyme"))):
         named += value if isinstance(value, list) else [value]

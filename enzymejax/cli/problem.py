@@ -28,6 +28,7 @@ MAX_BYTES = 1 << 20
 # TOML has no None, so these take false or "none".
 _NULLABLE = ("Keq", "oligomeric_state", "group", "scale_k_to_kcat", "time_limit")
 _OPTIONS = {"save_dir": "--out", "client": "--scheduler"}
+_PYTHON_ONLY = ("functions", "workers")
 
 Table = dict[str, Any]
 
@@ -37,11 +38,17 @@ def _keywords(module: str, function: str) -> list[str]:
     spec: Any = find_spec(f"enzymejax.{module}")
     body = ast.parse(spec.loader.get_source(spec.name)).body
     (found,) = (node for node in body if isinstance(node, ast.FunctionDef) and node.name == function)
-    return [argument.arg for argument in found.args.kwonlyargs if argument.arg not in _OPTIONS]
+    return [
+        argument.arg for argument in found.args.kwonlyargs if argument.arg not in (*_OPTIONS, *_PYTHON_ONLY)
+    ]
 
 
 def _fields(settings: Any) -> list[str]:
     return [field.name for field in fields(settings)]
+
+
+def _settings(kind: Any, table: Table) -> Any:
+    return kind(**{key: table[key] for key in _fields(kind) if key in table})
 
 
 @cache
@@ -54,7 +61,10 @@ def known_keys() -> dict[str, list[str]]:
             *(key for key in signature(read_data).parameters if key not in ("source", "reaction")),
         ],
         "search": [*_fields(SearchSettings), *_keywords("search.identify", "identify_rate_equation")],
-        "profile": _fields(ProfileSettings),
+        "profile": [
+            *_fields(ProfileSettings),
+            *_keywords("identifiability.likelihood", "profile_likelihood"),
+        ],
         "fit": ["mechanism", *_keywords("fitting.fit", "fit_rate_equation")],
     }
 
@@ -163,8 +173,10 @@ class ProblemFile:
         document = _parse(path)
         with _about(path):
             tables = _checked(document)
-            search = {key: value for key, value in tables["search"].items() if key in _fields(SearchSettings)}
-            settings = SearchSettings(**search), ProfileSettings(**tables["profile"])
+            settings = (
+                _settings(SearchSettings, tables["search"]),
+                _settings(ProfileSettings, tables["profile"]),
+            )
             return cls(path, tables, Reaction(**tables["reaction"]), *settings)
 
     @property
@@ -174,6 +186,13 @@ class ProblemFile:
     def data(self) -> Dataset:
         keywords = {key: value for key, value in self.tables["data"].items() if key != "file"}
         return read_data(self.data_path, self.reaction, **keywords)
+
+    def profile_keywords(self) -> Table:
+        """The keywords of `profile_likelihood`."""
+        others = {
+            key: value for key, value in self.tables["profile"].items() if key not in _fields(ProfileSettings)
+        }
+        return {"settings": self.profile_settings, **others}
 
     def fit_keywords(self) -> Table:
         """The keywords of `fit_rate_equation`. Those that a search has too default to the search's."""

@@ -3,10 +3,14 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
+
+from jax import monitoring
 
 from enzymejax.cli.checking import unused_columns
 from enzymejax.cli.files import user_path
@@ -21,11 +25,12 @@ from enzymejax.cli.outcome import (
     save_fit,
     save_profiles,
 )
-from enzymejax.cli.problem import ProblemFile
+from enzymejax.cli.problem import ProblemFile, Table
 from enzymejax.data.dataset import Dataset
 from enzymejax.errors import InputError
 from enzymejax.fitting.fit import fit_rate_equation
 from enzymejax.fitting.workers import make_workers
+from enzymejax.identifiability.likelihood import profile_likelihood, profile_likelihoods
 from enzymejax.identifiability.result import IdentifiabilityResult
 from enzymejax.identifiability.settings import ProfileSettings
 from enzymejax.report.summary import summarise
@@ -57,28 +62,44 @@ def _client(address: str | None) -> Iterator[Any]:
         yield client
 
 
+@contextmanager
+def _loading_report() -> Iterator[None]:
+    """Import Matplotlib and the report while XLA compiles, which leaves the interpreter idle."""
+
+    def listener(event: str, *_: Any, **__: Any) -> None:
+        if event.endswith("jaxpr_to_mlir_module_duration"):  # the last step before compiling
+            pool.submit(import_module, "enzymejax.report.page")
+
+    with ThreadPoolExecutor(1) as pool:
+        monitoring.register_event_duration_secs_listener(listener)
+        try:
+            yield
+        finally:
+            monitoring.unregister_event_duration_listener(listener)
+
+
 def _read(args: Namespace) -> tuple[ProblemFile, Dataset]:
     problem = ProblemFile.read(args.problem)
     args.quiet |= not problem.tables["search"].get("show_progress", True)
+    profile_likelihoods([], **problem.profile_keywords())  # refuses a wrong [profile] before any fit
     data = problem.data()
     if not args.quiet and (unused := unused_columns(problem)):
         _say(args, f"Columns not used: {', '.join(unused)}")
     return problem, data
 
 
-def _scan(args: Namespace, outcome: Outcome, settings: ProfileSettings, client: Any) -> IdentifiabilityResult:
-    from enzymejax.identifiability.scan import profile_likelihood
-
+def _scan(args: Namespace, outcome: Outcome, keywords: Table, client: Any) -> IdentifiabilityResult:
+    _say(args, "Profiling the constants")
     with make_workers(client, getattr(args, "device", None)) as workers:
-        return profile_likelihood(fit_of(outcome), settings, workers=workers, show_progress=not args.quiet)
+        return profile_likelihood(fit_of(outcome), workers=workers, **keywords)
 
 
 def _scan_if_possible(
-    args: Namespace, outcome: Outcome, settings: ProfileSettings, client: Any = None
+    args: Namespace, outcome: Outcome, keywords: Table, client: Any = None
 ) -> IdentifiabilityResult | None:
     """Data that allow no intervals still get their summary and report."""
     try:
-        return None if args.no_profiles else _scan(args, outcome, settings, client)
+        return None if args.no_profiles else _scan(args, outcome, keywords, client)
     except InputError as error:
         print(f"enzymejax: warning: No intervals. {error}", file=sys.stderr)
         return None
@@ -106,19 +127,20 @@ def identify(args: Namespace) -> None:
     folder = as_folder(user_path(args.out))
     args.device = args.device or problem.tables["search"].get("device")
     with _client(args.scheduler) as client:
-        result = identify_rate_equation(
-            problem.reaction,
-            data,
-            save_dir=folder,
-            client=client,
-            device=args.device,
-            show_progress=not args.quiet,
-            **problem.settings.to_dict(),
-        )
+        with _loading_report():
+            result = identify_rate_equation(
+                problem.reaction,
+                data,
+                save_dir=folder,
+                client=client,
+                device=args.device,
+                show_progress=not args.quiet,
+                **problem.settings.to_dict(),
+            )
         with lock_folder(folder):
             profiles = load_profiles(folder, result)
             if profiles is None:
-                profiles = _scan_if_possible(args, result, problem.profile_settings, client)
+                profiles = _scan_if_possible(args, result, problem.profile_keywords(), client)
                 if profiles is not None:
                     save_profiles(profiles, folder)
             elif profiles.settings != problem.profile_settings:
@@ -137,7 +159,7 @@ def fit(args: Namespace) -> None:
     if folder:
         require_empty(folder)
     fitted = fit_rate_equation(reaction, mechanism, data, **problem.fit_keywords())
-    profiles = _scan_if_possible(args, fitted, problem.profile_settings)
+    profiles = _scan_if_possible(args, fitted, problem.profile_keywords())
     with ExitStack() as stack:
         if folder:
             require_empty(stack.enter_context(lock_folder(folder)))
@@ -151,15 +173,15 @@ def profile(args: Namespace) -> None:
     folder, outcome = load_outcome(args.folder)
     with lock_folder(folder):
         profiles = None if args.replace else load_profiles(folder, outcome)
-        settings = ProfileSettings() if profiles is None else profiles.settings
+        keywords: Table = {"settings": ProfileSettings() if profiles is None else profiles.settings}
         if args.problem is not None:
-            settings = ProblemFile.read(args.problem).profile_settings
+            keywords = ProblemFile.read(args.problem).profile_keywords()
         if args.alpha is not None:
-            settings = replace(settings, alpha=args.alpha)
+            keywords["settings"] = replace(keywords["settings"], alpha=args.alpha)
         if profiles is None:
             with _client(args.scheduler) as client:
-                profiles = _scan(args, outcome, settings, client)
+                profiles = _scan(args, outcome, keywords, client)
             save_profiles(profiles, folder)
-        elif settings != profiles.settings:
-            raise InputError(f"{folder} has profiles with other settings. Add --replace to replace them.")
+        elif args.problem is not None or keywords["settings"] != profiles.settings:
+            raise InputError(f"{folder} has profiles already. Add --replace to replace them.")
         _publish(args, folder, outcome, profiles)

@@ -167,7 +167,7 @@ class Anatomy:
             return
         from enzymejax.laws.law import RateLaw
 
-        reaction, alias = self.reaction, {}
+        reaction, alias = self.reaction, dict[str, str]()
         for ligand in self.modifiers:  # a substrate that also inhibits is varied in each role separately
             alias[ligand] = unused_name("modifier", [*reaction.metabolites, *alias.values()])
         law = RateLaw(

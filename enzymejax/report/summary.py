@@ -112,11 +112,11 @@ def _constants(fit: Fit, profiles: "IdentifiabilityResult | None") -> Section:
 
     level = "" if profiles is None else f"{100 * profiles.settings.alpha:g}% interval"
     table = columns([["", "value", "unit", level, ""], *([name, *cells] for name, cells in rows.items())])
-    notes = [*notes, *_scale(fit), _rank(fit)]
+    notes = [*notes, *_scale(fit, "Vmax" in rows), _rank(fit)]
     return "Constants", table + _bullets(notes)
 
 
-def _scale(fit: Fit) -> list[str]:
+def _scale(fit: Fit, has_vmax: bool) -> list[str]:
     """What turns the law's relative rate into a measured one."""
     if fit.scale_k_to_kcat is None:
         return []
@@ -124,7 +124,9 @@ def _scale(fit: Fit) -> list[str]:
         return ["Each group of rates has a scale of its own, which multiplies v."]
     (scale,) = fit.scales.values()
     unit = f" {fit.data.rate_unit}" if fit.data.rate_unit else ""
-    vmax = f"The fitted Vmax is {scale * fit.scale_k_to_kcat:.4g}{unit}. " * bool(fit.law.kcat_kind)
+    vmax = f"The fitted Vmax is {scale * fit.scale_k_to_kcat:.4g}{unit}. " * bool(
+        fit.law.kcat_kind and not has_vmax
+    )
     return [f"{vmax}Measured rates are {scale:.4g}{unit} times v."]
 
 
@@ -159,7 +161,7 @@ def _choice(search: SearchResult) -> Section:
         why = (
             f"{best} parameters predict held-out data best, and {chosen} is the smallest count that comes "
             f"close ({limits}): it is worse by {difference:.2g}, with a standard error of {error:.2g} and "
-            f"p = {p:.2g}."
+            f"p={p:.2g}."
         )
     notes = [why, f"Cross-validation (CV): {describe_folds(search.fold_kind, len(search.fold_names))}."]
     if chosen == settings.max_param_count and search.counts["max_param_count"]:

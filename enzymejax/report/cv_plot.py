@@ -75,8 +75,9 @@ def plot_cv(result: "SearchResult") -> Figure:
 
     # Poor equations are left out where they would make the bars too short to read.
     others = np.delete(np.arange(len(scores)), leaders)
-    has_bars = np.nanmax(bars[:, 1], initial=0) > 1.02 * best
-    in_view = others[scores[others] < (2 * scores[leaders].max() if has_bars else np.inf)]
+    top = np.nanmax(bars[:, 1], initial=best)
+    ceiling = max(3 * top - 2 * best, scores[leaders].max()) if top > 1.001 * best else np.inf
+    in_view = others[scores[others] < ceiling]
     edges, entries = [counts.min() - 0.5, counts.max() + 0.5], []
 
     def add(label: str, x: Any, y: Any, **style: Any) -> None:

@@ -121,6 +121,16 @@ def _grade(text: str) -> str:
     return {"determined": "good", "only": "weak", "fixed": "", "fixed,": ""}.get(text.split()[0], "poor")
 
 
+def _published(name: str) -> Html:
+    """A name such as `Km_S` or `kcat/Km_S`, with subscripts. Whatever follows `Km_` is a metabolite."""
+    first, *ratio = [name] if name.startswith("Km_") else name.split("/", 1)
+
+    def part(text: str) -> Html:
+        return join(tag("i", text[0]), tag("sub", text[1:].replace("_", ",", 1)))
+
+    return tag("span.symbol", part(first), (("/", part(below)) for below in ratio), title=name)
+
+
 def intervals(profiles: "IdentifiabilityResult") -> Html:
     """The constants and published quantities, with their intervals and verdicts."""
     meanings, rows = _meanings(profiles.fit.law), []
@@ -132,11 +142,24 @@ def intervals(profiles: "IdentifiabilityResult") -> Html:
             min(8, max(3, 1 - math.floor(math.log10((upper - lower) / upper)))) if upper > lower >= 0 else 3
         )
         meaning = meanings.get(name, row["meaning"]) + " (derived)" * (row["kind"] == "derived")
-        shown = name if row["kind"] == "function" else symbol(name)
+        shown = {"function": join, "published": _published}.get(row["kind"], symbol)(name)
         judged = verdict(row["verdict"], _grade(row["verdict"]))
         rows.append(
-            (shown, number(value, digits), _interval(lower, upper, digits), row["unit"], judged, meaning)
+            (
+                shown,
+                number(value, digits),
+                _interval(lower, upper, digits),
+                row["unit"],
+                judged,
+                tag("span.note", meaning),
+            )
         )
+    units, unprofiled = profiles.fit.units, verdict("not profiled")
+    for name, value in profiles.fit.constants.items():
+        if name not in profiles.all_profiles:
+            rows.append(
+                (symbol(name), number(value), "", units[name], unprofiled, tag("span.note", meanings[name]))
+            )
     level = f"{100 * profiles.settings.alpha:g}% interval"
     header = ("Constant", "Value", level, "Unit", "Verdict", "Meaning")
     is_urgent = profiles.better_optimum or not profiles.settled or profiles.leads_with_bootstrap
@@ -201,6 +224,10 @@ def profile_curves(profiles: "IdentifiabilityResult") -> Html:
     from enzymejax.report.profile_plots import plot_profiles
 
     return join(
-        note("Each curve is the best cost with one constant held. Its interval ends at the threshold."),
+        note(
+            "Each curve is the lowest cost with one parameter held at a value. The shaded interval ends "
+            "where the curve meets the dashed threshold.",
+            profiles.leads_with_bootstrap and " The table of constants has the wider, bootstrap intervals.",
+        ),
         picture(partial(plot_profiles, profiles), "The profile likelihood of each constant"),
     )

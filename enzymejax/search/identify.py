@@ -12,6 +12,7 @@ from enzymejax._version import __version__
 from enzymejax.data.dataset import Dataset
 from enzymejax.errors import InputError
 from enzymejax.fitting.devices import DeviceChoice
+from enzymejax.fitting.interrupts import reliable_interrupts
 from enzymejax.fitting.workers import Workers, make_workers
 from enzymejax.model.reaction import Reaction
 from enzymejax.search.beam import run_beam
@@ -60,7 +61,7 @@ def identify_rate_equation(
     """
     progress = Progress(show_progress)
     plan = plan_search(reaction, data, SearchSettings.from_dict(settings))
-    with make_workers(client, device, say=progress.say) as workers:
+    with reliable_interrupts(), make_workers(client, device, say=progress.say) as workers:
         if save_dir is None:
             return _search(plan, workers, progress, Deadline(plan.settings.time_limit))
         folder, search = as_folder(save_dir), identity(reaction, plan.problem.data, plan.settings)
@@ -90,7 +91,7 @@ def _checkpointed_search(
         progress.say(f"Resuming from {len(checkpoint.results):,} saved results in {folder}")
     deadline = Deadline(plan.settings.time_limit, checkpoint.seconds, checkpoint.place)
     try:
-        with closing(checkpoint), workers:  # the workers stop first, so none writes to a closed file
+        with closing(checkpoint), closing(workers):  # the workers stop first, so none writes to a closed file
             result = _search(plan, Replaying(workers, checkpoint, deadline), progress, deadline)
     except InputError:
         if not checkpoint.holds_a_fit():  # it would only be in the way of the corrected command

@@ -1,0 +1,20 @@
+"""Save a search on simulated rates as the fixture of the current format.
+
+    python tests/saved/make.py
+
+Once a release has written a format, its fixture must stay as it is: it proves that later releases open it.
+"""
+
+import shutil
+import sys
+from pathlib import Path
+
+from enzymejax.search.storage import FORMAT_VERSION
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from small_search import REACTION, search
+
+folder = Path(__file__).parent / f"format-{FORMAT_VERSION}"
+shutil.rmtree(folder, ignore_errors=True)
+search(REACTION.replace(oligomeric_state=2), save_dir=folder, n_cv_candidates=3)
+(folder / ".lock").unlink(missing_ok=True)

@@ -48,11 +48,14 @@ def _round_up(size: int, smallest: int, steps_per_doubling: int = 1) -> int:
     return max(1, -(-size // step)) * step
 
 
+def _exact_shape(equation: Equation) -> Shape:
+    terms = equation.terms
+    return Shape(len(terms.slot), len(terms.sums), equation.n_params, len(terms.powers))
+
+
 def shape_of(equation: Equation, problem: Problem) -> Shape:
     """The padded shape. It depends on nothing else, so neither does a lane's rounding error."""
-    terms = equation.terms
-    needed = Shape(len(terms.slot), len(terms.sums), equation.n_params, len(terms.powers))
-    ladder = _PLAIN
+    needed, ladder = _exact_shape(equation), _PLAIN
     if needed.sums > 2:
         n_sites = max(len(problem.data.reaction.allosteric_regulators), (needed.sums - 5) // 2)
         small, large = (shape._replace(sums=6 + 2 * n_sites) for shape in _ALLOSTERIC)
@@ -140,6 +143,13 @@ def pad_lanes(problem: Problem, rows: Rows, shape: Shape, size: int, pieces: Seq
         if pin_args is not None:
             lane.pin_args[at] = pin_args
     return lane
+
+
+def single_lane(problem: Problem, lanes: Lanes, fit_scales: bool) -> tuple[Rows, Lane]:
+    """The first of `lanes` in float64 without padded parameters, for a program of the caller's own."""
+    rows = pad_rows(problem, np.float64, fit_scales)
+    lane = pad_lanes(problem, rows, _exact_shape(lanes.equation), 1, [_piece(lanes, slice(1))])
+    return rows, Lane(*(array[0] for array in lane))
 
 
 _program = jax.jit(solve_lanes, static_argnames=("width", "additive", "pin"))

@@ -12,6 +12,7 @@ import pandas as pd
 from enzymejax.data.dataset import Dataset
 from enzymejax.data.read import as_dataset
 from enzymejax.errors import InputError, require_count, require_number
+from enzymejax.fitting.external import external_optimum
 from enzymejax.fitting.multistart import THOROUGH, Effort, Optimum, Task, find_optima, jacobian_ranks
 from enzymejax.fitting.problem import Equation, Problem
 from enzymejax.fitting.result import Fit, reported_params
@@ -120,6 +121,7 @@ def fit_rate_equation(
     n_starts: int | None = None,
     fixed: Mapping[str, float] | None = None,
     bounds: Mapping[str, Sequence[float | None]] | None = None,
+    optimizer: Any = None,
 ) -> Fit:
     """Fit one mechanism.
 
@@ -136,6 +138,9 @@ def fit_rate_equation(
     fixed, bounds
         Values, and (lower, upper) pairs, by parameter name and in the data's units. `None` leaves a side
         open. Rate constants can be held or bounded only with absolute rates.
+    optimizer
+        An Optax optimiser or a JAXopt least-squares solver, to check a fit. It gets `n_starts` random
+        starts, 8 by default, and never the built-in solver's optimum.
     """
     law = rate_law(reaction, mechanism)
     setup = FitSetup.of(reaction, data, noise, scale_k_to_kcat, seed, n_starts)
@@ -143,7 +148,9 @@ def fit_rate_equation(
     (fit,) = _fit_chunk(setup, [law])
     if fit.error:
         raise InputError(fit.error)
-    return _constrained(setup, replace(fit, fixed=held, bounds=limits)) if held or limits else fit
+    if held or limits or optimizer is not None:
+        return _refitted(setup, replace(fit, fixed=held, bounds=limits), optimizer, n_starts)
+    return fit
 
 
 def _checked_limits(
@@ -188,13 +195,16 @@ def solver_view(fit: Fit, *, complete: bool = False) -> tuple[Equation, np.ndarr
     return equation, theta, lower, upper
 
 
-def _constrained(setup: FitSetup, free: Fit) -> Fit:
-    """Fit again within the caller's limits, starting from the free fit and around its rate scale."""
+def _refitted(setup: FitSetup, free: Fit, optimizer: Any, n_starts: int | None) -> Fit:
+    """Fit again within the caller's limits or with their optimiser, around the free fit's rate scale."""
     problem, law = setup.problem, free.law
     equation, theta, lower, upper = solver_view(free)
     centre = equation.is_rate * np.median(theta[equation.is_rate])
     task = Task(equation, hints=[theta], centre=centre, lower=lower, upper=upper)
-    (optimum,) = find_optima(problem, [task], setup.effort, setup.seed, fit_scales=problem.relative)
+    if optimizer is None:
+        (optimum,) = find_optima(problem, [task], setup.effort, setup.seed, fit_scales=problem.relative)
+    else:
+        optimum = external_optimum(problem, task, optimizer, n_starts, setup.seed)
     if problem.relative:
         params = reported_params(problem, law, equation, optimum.theta, setup.scale_k_to_kcat)
     else:

@@ -7,7 +7,7 @@ import numpy as np
 
 from enzymejax.fitting.batch import FEW_ROWS, Lanes, run_lanes
 from enzymejax.fitting.problem import Equation, Problem
-from enzymejax.fitting.solver import Stopping
+from enzymejax.fitting.solver import EVALUATE, Stopping
 
 START_SPREAD = 2.0
 _EXPLORE = Stopping(tolerance=1e-5, max_iterations=150, initial_damping=1e-2)
@@ -133,7 +133,7 @@ def jacobian_ranks(problem: Problem, equations: Sequence[Equation], optima: Sequ
     ranks = [gram_rank(optimum.gram) for optimum in optima]
     doubtful = [index for index, equation in enumerate(equations) if ranks[index] < equation.n_params - 1]
     batch = [Lanes(equations[index], ordinary_point(equations[index])[None]) for index in doubtful]
-    for index, outcome in zip(doubtful, run_lanes(problem, batch, Stopping(0.0, 1, 1.0)), strict=True):
+    for index, outcome in zip(doubtful, run_lanes(problem, batch, EVALUATE), strict=True):
         ranks[index] = max(ranks[index], gram_rank(outcome.gram[0]))
     return [rank + (not problem.relative) for rank in ranks]
 

@@ -36,6 +36,10 @@ class Stopping(NamedTuple):
     initial_damping: Any
 
 
+EVALUATE = Stopping(tolerance=0.0, max_iterations=1, initial_damping=1.0)
+POLISH = Stopping(tolerance=1e-12, max_iterations=400, initial_damping=1e-6)
+
+
 class State(NamedTuple):
     """`point` is the best so far, `at` its linearisation and `trial` the next point to try."""
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from enzymejax.fitting.batch import Lanes, run_lanes
-from enzymejax.fitting.solver import Stopping
+from enzymejax.fitting.solver import EVALUATE, Stopping
 from enzymejax.fitting.workers import Workers
 from enzymejax.identifiability.findings import BootstrapInterval, GroupTest
 from enzymejax.identifiability.holds import DECADE, Hold
-from enzymejax.identifiability.study import EVALUATE, NullSpace, Study
+from enzymejax.identifiability.study import NullSpace, Study
 
 _REFIT = Stopping(tolerance=1e-7, max_iterations=200, initial_damping=1e-4)
 _RUNAWAY = 4 * DECADE  # an end this far from the fitted value is on its way to zero or infinity

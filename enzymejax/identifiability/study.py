@@ -13,12 +13,10 @@ from enzymejax.fitting.fit import solver_view
 from enzymejax.fitting.multistart import gram_rank, ordinary_point
 from enzymejax.fitting.problem import Equation, Problem
 from enzymejax.fitting.result import Fit
-from enzymejax.fitting.solver import Stopping
+from enzymejax.fitting.solver import EVALUATE, POLISH
 from enzymejax.identifiability.quantities import Function, Quantity, list_quantities
 from enzymejax.identifiability.settings import ProfileSettings
 
-EVALUATE = Stopping(tolerance=0.0, max_iterations=1, initial_damping=1.0)
-_POLISH = Stopping(tolerance=1e-12, max_iterations=400, initial_damping=1e-6)
 _LEAST_LOSS = 1e-16  # exact data are given this much noise, which keeps rounding errors below the threshold
 _ORDINARY_RANGE = 4.0
 _LEAST_MOVE = 1e-5  # along a unit null vector
@@ -154,7 +152,7 @@ class Study:
     def refitted(self, starts: np.ndarray) -> "Study":
         """The study at the best optimum that `starts` lead to; this one if that is no better."""
         lanes = Lanes(self.equation, starts, lower=self.lower, upper=self.upper)
-        (found,) = run_lanes(self.problem, [lanes], _POLISH, fit_scales=self.fit_scales)
+        (found,) = run_lanes(self.problem, [lanes], POLISH, fit_scales=self.fit_scales)
         best, fit = found.loss.argmin(), self.fit
         if not self.is_better(found.loss[best], self.rise):
             return self

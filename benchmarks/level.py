@@ -124,8 +124,8 @@ def against_the_peer() -> None:
         theirs += [record["cpu_s_fit"] + record["cpu_s_derive_and_compile"] for record in records]
         ratios += [fit.loss / record["loss"] for fit, record in zip(fits, records, strict=True)]
     print(
-        f"{len(ours)} recorded fits, warm: {1e3 * np.mean(ours):.1f} ms of CPU an equation (target 15), against "
-        f"{np.mean(theirs):.1f} s recorded: {np.mean(theirs) / np.mean(ours):.0f} times. "
+        f"{len(ours)} recorded fits, warm: {1e3 * np.mean(ours):.1f} ms of CPU an equation (target 15), "
+        f"against {np.mean(theirs):.1f} s recorded: {np.mean(theirs) / np.mean(ours):.0f} times. "
         f"Our losses are {min(ratios):.5f} to {max(ratios):.5f} of the recorded ones."
     )
 

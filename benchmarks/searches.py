@@ -68,14 +68,16 @@ def measure(case: str, folder: Path, warm: bool) -> None:
     for state in ["cold", "warm"][: 1 + warm]:
         wall, cpu, memory = timed(["identify", problem, "--out", folder / state, "--quiet"], folder / "cache")
         print(
-            f"{case} {state}: {wall:.1f} s ({wall / TARGET_SECONDS[case]:.2f} of the cold target), {cpu:.0f} s CPU, {memory:.2f} GB"
+            f"{case} {state}: {wall:.1f} s ({wall / TARGET_SECONDS[case]:.2f} of the cold target), "
+            f"{cpu:.0f} s CPU, {memory:.2f} GB"
         )
     candidates, finalists = (
         pd.read_csv(folder / "cold" / name) for name in ("candidates.csv", "cv_results.csv")
     )
     best, winner = candidates.groupby("n_params")["loss"].min(), finalists[finalists["selected"]].iloc[0]
     print(
-        f"  {len(candidates):,} equations; the winner has {winner['n_params']} parameters, loss {winner['loss']:.6f}"
+        f"  {len(candidates):,} equations; the winner has {winner['n_params']} parameters, "
+        f"loss {winner['loss']:.6f}"
     )
     for count, known in KNOWN_LOSSES.get(case, {}).items():
         print(

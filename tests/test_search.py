@@ -202,9 +202,10 @@ def test_a_search_compiles_a_few_programs(tmp_path):
 import sys, jax, enzymejax as ej
 programs = []
 jax.monitoring.register_event_duration_secs_listener(
-    lambda event, seconds, **_: programs.append(event) if event.endswith("backend_compile_duration") else None)
+    lambda event, seconds, **_: event.endswith("backend_compile_duration") and programs.append(event))
 reaction = ej.Reaction(["A", "B"], ["P", "Q"], Keq=5)
-result = ej.identify_rate_equation(reaction, ej.read_data(sys.argv[1], reaction), max_param_count=8, n_cv_candidates=1)
+data = ej.read_data(sys.argv[1], reaction)
+result = ej.identify_rate_equation(reaction, data, max_param_count=8, n_cv_candidates=1)
 print(len(programs), result.counts["fitted"])
 """
     output = subprocess.run(

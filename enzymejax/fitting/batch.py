@@ -172,7 +172,8 @@ def _chunk_size(rows: Rows, shape: Shape, n_lanes: int) -> tuple[int, int]:
 
 
 def _piece(lanes: Lanes, part: slice) -> Lanes:
-    return Lanes(lanes.equation, *(x[part] if x is not None and x.ndim == 2 else x for x in lanes[1:]))
+    rest = (x[part] if x is not None and x.ndim == 2 else x for x in lanes[2:])
+    return Lanes(lanes.equation, lanes.starts[part], *rest)
 
 
 def run_lanes(

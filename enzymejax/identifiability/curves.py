@@ -21,9 +21,9 @@ _EMPTY_SUM, _NO_INACTIVE_STATE = -1e4, -1e9
 
 
 class Curves(NamedTuple):
-    """Rates in one direction: term t of curve c is exp(slopes[c, t] @ theta + offsets[c, t] + orders[c, t] x).
+    """Rates. Term t of curve c is exp(slopes[c, t] @ theta + offsets[c, t] + orders[c, t] x).
 
-    x is the log concentration of the varied reactant, if there is one. `sums` is -1 for padding.
+    All run one way. x is the log concentration of the varied reactant, if any. `sums` is -1 for padding.
     """
 
     slopes: Array

@@ -31,7 +31,7 @@ class GroupTest(NamedTuple):
 
 
 class BootstrapInterval(NamedTuple):
-    """An interval from resampled groups; None where open. `blind` is the share of resamples that cannot see it."""
+    """From resampled groups; None where open. `blind` is the share of resamples blind to the quantity."""
 
     lower: float | None
     upper: float | None
@@ -88,7 +88,8 @@ def notes(result: "IdentifiabilityResult") -> list[str]:
         chance = "p < 1e-10" if test.p_value < 1e-10 else f"p = {test.p_value:.1g}"
         found.append(
             "The experiments disagree more than the scatter within them explains, which makes the constants "
-            f"about {test.inflation**0.5:.1f} times less certain than independent noise would ({chance}). {remedy}"
+            f"about {test.inflation**0.5:.1f} times less certain than independent noise would "
+            f"({chance}). {remedy}"
         )
     if result.better_optimum:
         found.append(

@@ -30,7 +30,7 @@ _log = logging.getLogger("enzymejax")
 
 @dataclass(eq=False)
 class _Work:
-    """One fit on its way: the study that it began as, the current one, and the sides by name and direction."""
+    """One fit on its way: its first study, the current one, and the sides by name and direction."""
 
     given: Study
     study: Study

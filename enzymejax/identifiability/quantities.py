@@ -42,7 +42,7 @@ class Turnovers(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
-    """A coordinate: slopes @ theta + offset, plus multiples of ln kcat, ln reverse kcat and a half-saturation.
+    """A coordinate: slopes @ theta + offset, plus multiples of ln kcat, ln reverse kcat and ln Km.
 
     With `function`, the coordinate is that function's instead.
 
@@ -159,7 +159,7 @@ def list_quantities(fit: Fit, equation: Equation, functions: Mapping[str, Functi
         """`powers` are those of concentration and of rate in its unit."""
         per_kcat = bool(kcat and powers[1] and not measured)
         unit = unit_text(*powers, data.concentration_unit, None if per_kcat else data.rate_unit)
-        made = Quantity(name, unit, kind, turnovers, **{"slopes": zeros} | parts)
+        made = Quantity(name, unit, kind, turnovers, parts.pop("slopes", zeros), **parts)
         if kcat and per_kcat:
             return replace(made, forward=made.forward - 1, offset=made.offset + math.log(kcat), per_kcat=True)
         return made

@@ -46,7 +46,7 @@ def fingerprint(terms: Terms, labels: tuple[str, ...], context: str = "") -> str
     spanned = sizes > 1e-8
     basis = directions @ (axes[:, spanned] / np.sqrt(sizes[spanned]))
 
-    offset = np.log(terms.count) + _GENERIC_LOG_KEQ * terms.keq_power
+    offset = np.log(terms.factor) + _GENERIC_LOG_KEQ * terms.keq_power
     first = offset + basis @ ((target - offset) @ basis)
     # The squared projector tells apart terms that share a colour.
     spread = ((basis @ ((basis.T * np.sin(3 * first + 5 * target)) @ basis)) * basis).sum(axis=1)

@@ -30,13 +30,13 @@ class SteadyState(NamedTuple):
     ----------
     constants : terms x (2 * steps), the powers of each step's rightward and leftward constant. A rapid
         step has only the first, its equilibrium constant.
-    count, keq_power : each term's whole-number factor, and its power of Keq.
+    factor, keq_power : each term's whole-number factor, and its power of Keq.
     slot : each term's row in `part` and `exponents`. Terms are sorted by it.
     part, exponents : for each slot, the sum it belongs to and its monomial.
     """
 
     constants: np.ndarray
-    count: np.ndarray
+    factor: np.ndarray
     keq_power: np.ndarray
     slot: np.ndarray
     part: np.ndarray
@@ -111,7 +111,7 @@ def steady_state(graph: Graph) -> SteadyState:
         )
     n_steps, reaction = len(graph.steps), graph.reaction
     idle = ~graph.carries_flux
-    for step in np.flatnonzero(idle & (np.array(graph.one_way) != 0)):
+    for step in np.flatnonzero(idle & (np.array(graph.one_way) != 0)).tolist():
         raise InputError(f"The irreversible step {graph.steps[step]} is not part of any turnover.")
     rapid = [step.is_rapid or is_idle for step, is_idle in zip(graph.steps, idle.tolist(), strict=True)]
     segments = graph.segments(rapid)

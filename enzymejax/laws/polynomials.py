@@ -88,7 +88,7 @@ class Polynomials:
         monomials = [_pack(row, list(algebra.ligands.values())) for row in solved.exponents.tolist()]
         in_slot: list[Counter[tuple[int, ...]]] = [Counter() for _ in monomials]
         rows = map(tuple, (powers * self._signs).tolist())
-        for slot, row, count in zip(solved.slot.tolist(), rows, solved.count.tolist(), strict=True):
+        for slot, row, count in zip(solved.slot.tolist(), rows, solved.factor.tolist(), strict=True):
             in_slot[slot][row] += int(count)
         factors = [atom * sign for atom, sign in zip(self._atoms, self._signs.tolist(), strict=True)]
         parts = [np.flatnonzero(solved.part == part).tolist() for part in (NUMERATOR, DENOMINATOR, FREE)]

@@ -127,7 +127,7 @@ def blend(xp: Any, sums: Array, log_scales: Array, powers: Array, log_weight: Ar
 
 def log_offsets(terms: Terms, reaction: Reaction) -> np.ndarray:
     """The logarithm of each term's parameter-free factor."""
-    return np.log(terms.count) + terms.keq_power * math.log(reaction.Keq or 1)
+    return np.log(terms.factor) + terms.keq_power * math.log(reaction.Keq or 1)
 
 
 def rate(xp: Any, reaction: Reaction, terms: Terms, theta: Array, table: Table) -> Array:

@@ -20,7 +20,7 @@ class Terms(NamedTuple):
 
     With theta the logarithms of the parameters, term t is
 
-        exp(slopes[t] @ theta) * count[t] * Keq^keq_power[t] * prod(concentrations^exponents[slot[t]])
+        exp(slopes[t] @ theta) * factor[t] * Keq^keq_power[t] * prod(concentrations^exponents[slot[t]])
 
     and belongs to the sum `sums[slot[t]]`. With drive = substrates - products / Keq,
 
@@ -37,7 +37,7 @@ class Terms(NamedTuple):
     """
 
     slopes: np.ndarray
-    count: np.ndarray
+    factor: np.ndarray
     keq_power: np.ndarray
     slot: np.ndarray
     sums: np.ndarray
@@ -49,7 +49,7 @@ class Terms(NamedTuple):
         rows = keep[self.slot]
         return Terms(
             self.slopes[rows],
-            self.count[rows],
+            self.factor[rows],
             self.keq_power[rows],
             (np.cumsum(keep) - 1)[self.slot[rows]],
             self.sums[keep],
@@ -78,7 +78,7 @@ def derive_terms(reaction: Reaction, mechanism: Mechanism) -> Terms:
     factors[:-1, :-1], factors[:-1, -1] = constants.slopes, constants.keq_power
     factors[[index for index, constant in enumerate(constants.all) if constant.kind == "Kd"]] *= -1
 
-    blocks = []
+    blocks: list[tuple[np.ndarray, ...]] = []
     n_slots, n = 0, mechanism.multiplicity
     for graph, columns, sums in zip(constants.graphs, constants.columns, _SUMS_OF, strict=False):
         state = steady_state(graph)
@@ -86,7 +86,7 @@ def derive_terms(reaction: Reaction, mechanism: Mechanism) -> Terms:
         slopes[:, -1] += state.keq_power
         if n and not blocks:
             slopes[state.part[state.slot] == FREE] += factors[constants.all.index(Constant("L"))] / n
-        blocks.append((slopes, state.count, state.slot + n_slots, sums[state.part], state.exponents))
+        blocks.append((slopes, state.factor, state.slot + n_slots, sums[state.part], state.exponents))
         n_slots += len(state.part)
     powers = [0, -n, 0, n, n, -n] if n else [0, 0]
     unit = np.eye(len(reaction.metabolites) + 1, len(reaction.metabolites), dtype=int)

@@ -3,7 +3,6 @@
 import argparse
 import multiprocessing
 import os
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -14,12 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from cases import REAL, real
 
 import enzymejax as ej
 
-LDH = ej.Reaction(
-    {"NADH": "C21H29N7O14P2", "Pyruvate": "C3H4O3"}, {"NAD": "C21H27N7O14P2", "Lactate": "C3H6O3"}, Keq=20_000
-)
+LDH = ej.Reaction(**REAL["ldh"][1])
 ORDERED = """E + NADH <=> E(NADH); E(NADH) + Pyruvate <=> E(NADH,Pyruvate);
 E(NADH,Pyruvate) <-> E(Lactate,NAD); E(NAD) + Lactate <=> E(Lactate,NAD); E + NAD <=> E(NAD)"""
 
@@ -41,12 +39,9 @@ def parser_for(description: str, case: str) -> argparse.ArgumentParser:
 
 
 def problem(options: argparse.Namespace) -> tuple[ej.Reaction, ej.Dataset]:
+    if options.case in REAL:
+        return real(options.case)
     reaction = LDH.replace(oligomeric_state=4) if options.case.endswith("tetramer") else LDH
-    if options.case.startswith("ldh"):
-        if not os.environ.get("ENZYMEJAX_DATA"):
-            sys.exit("Set ENZYMEJAX_DATA to the folder with ldh.csv, or choose a simulated --case.")
-        path = Path(os.environ["ENZYMEJAX_DATA"]) / "ldh.csv"
-        return reaction, ej.read_data(path, reaction, group=["Article", "Fig"])
     law, random = ej.rate_law(LDH, ORDERED), np.random.default_rng(0)
     design = pd.DataFrame(np.exp(random.uniform(-3, 3, (options.rows, 4))), columns=list(LDH.metabolites))
     design[list(LDH.products)] *= random.random((options.rows, 2)) < 0.5

@@ -53,7 +53,7 @@ def _client(address: str | None) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask. Run: pip install 'enzymejax[dask]'") from None
+        raise InputError("--scheduler needs Dask. Run: pip install distributed") from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:

@@ -160,5 +160,5 @@ def make_workers(client: Any = None, device: DeviceChoice = None, *, say: Say = 
     try:
         from enzymejax.fitting.cluster import ClusterWorkers
     except ModuleNotFoundError as error:
-        raise InputError(f"A client needs Dask ({error}). Run: pip install 'enzymejax[dask]'") from None
+        raise InputError(f"A client needs Dask ({error}). Run: pip install distributed") from None
     return ClusterWorkers(client, device, say)

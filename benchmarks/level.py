@@ -2,17 +2,21 @@
 
     python benchmarks/level.py [--sample 12]
 
-The level is every distinct 7-parameter LDH equation two moves from the starting set. Both baselines get
-the same arrays, bounds where they take any, and the same random starts, and stop as soon as they are
-within 0.1% of our loss, so they use fewer starts than we do. They fit a seeded sample of the level.
+The level is every distinct 7-parameter LDH equation two moves from the starting set. The baselines get
+our derivation, bounds where they take any, and our random starts, and fit a seeded sample of the level.
 
-- SciPy: `least_squares` on a NumPy residual with a hand-derived Jacobian.
+- SciPy: `least_squares` on a NumPy residual, with difference quotients or a hand-derived Jacobian.
 - JAXopt: `LevenbergMarquardt` on the same residual, compiled for each equation.
+
+Like us, they use at least four starts, and go on until they are within 0.1% of our loss. The last baseline
+is told that loss and stops at the first start that reaches it, which no real fit could do.
 """
 
 import argparse
 import time
 import warnings
+from functools import partial
+from itertools import islice
 
 import jax
 import jax.numpy as jnp
@@ -21,7 +25,7 @@ from cases import real, recorded_fits
 from scipy.optimize import least_squares
 
 import enzymejax as ej
-from enzymejax.fitting.multistart import random_starts
+from enzymejax.fitting.multistart import THOROUGH, random_starts
 from enzymejax.fitting.problem import Problem
 from enzymejax.laws import constants, graph, identity, king_altman, saturation, terms
 from enzymejax.laws.rate import drive_factors
@@ -61,8 +65,9 @@ def plain_model(problem: Problem, equation, xp):
     return residuals, jacobian
 
 
-def with_scipy(problem: Problem, equation):
+def with_scipy(problem: Problem, equation, exact: bool = True):
     residuals, jacobian = plain_model(problem, equation, np)
+    jacobian = jacobian if exact else "2-point"
     return lambda start: np.mean(
         least_squares(residuals, start, jacobian, (-equation.bound, equation.bound), ftol=1e-6).fun ** 2
     )
@@ -76,7 +81,7 @@ def with_jaxopt(problem: Problem, equation):
     return jax.jit(lambda start: jnp.mean(residuals(solver.run(start).params) ** 2))
 
 
-def baseline(build, fits: list) -> tuple[float, int]:
+def baseline(build, fits: list, least: int) -> tuple[float, int]:
     """Seconds an equation, and how many equations reached our loss within 32 starts."""
     forget_derivations()
     start, reached = time.perf_counter(), 0
@@ -84,7 +89,8 @@ def baseline(build, fits: list) -> tuple[float, int]:
         for fit in fits:
             equation = fit.problem.equation(fit.mechanism)
             solve = build(fit.problem, equation)
-            reached += any(solve(x) <= 1.001 * fit.loss for x in random_starts(equation, 32, 0))
+            hits = (solve(x) <= 1.001 * fit.loss for x in random_starts(equation, 32, 0))
+            reached += any([*islice(hits, least)]) or any(hits)
     return (time.perf_counter() - start) / len(fits), reached
 
 
@@ -106,8 +112,13 @@ def against_libraries(sample: int) -> None:
     (_, cold, _), (fits, warm, _) = (timed_fits(reaction, level, data) for _ in range(2))
     print(f"{len(level)} equations: {1 / cold:.0f} a second with compilation, {1 / warm:.0f} warm")
     order = np.random.default_rng(0).permutation(len(fits))
-    for name, build, count in (("SciPy", with_scipy, 20 * sample), ("JAXopt", with_jaxopt, sample)):
-        seconds, reached = baseline(build, [fits[index] for index in order[:count]])
+    for name, build, count, least in (
+        ("JAXopt", with_jaxopt, sample, THOROUGH.first),
+        ("SciPy, difference quotients", partial(with_scipy, exact=False), 20 * sample, THOROUGH.first),
+        ("SciPy, exact Jacobian", with_scipy, 20 * sample, THOROUGH.first),
+        ("SciPy, exact Jacobian, told the answer", with_scipy, 20 * sample, 1),
+    ):
+        seconds, reached = baseline(build, [fits[index] for index in order[:count]], least)
         print(
             f"{name}: {1 / seconds:.1f} a second ({reached} of {count} reach our loss); "
             f"we are {seconds / cold:.1f} times as fast with compilation, {seconds / warm:.1f} warm"

@@ -41,6 +41,9 @@ class Shape(NamedTuple):
 _PLAIN = (Shape(127, 32, 15, 2), Shape(511, 72, 23, 2))
 _ALLOSTERIC = (Shape(95, 32, 15, 6), Shape(511, 80, 23, 6))
 FEW_ROWS = 128  # up to here an iteration costs the same whatever the shape, and compiling is what counts
+MANY_ROWS = (
+    8192  # above this the table of monomials outgrows the cache, and padding costs more than compiling
+)
 
 
 def _round_up(size: int, smallest: int, steps_per_doubling: int = 1) -> int:
@@ -60,12 +63,13 @@ def shape_of(equation: Equation, problem: Problem) -> Shape:
         n_sites = max(len(problem.data.reaction.allosteric_regulators), (needed.sums - 5) // 2)
         small, large = (shape._replace(sums=6 + 2 * n_sites) for shape in _ALLOSTERIC)
         ladder = small._replace(slots=small.slots + 2 * n_sites), large
-    for shape in ladder[problem.data.n_rows <= FEW_ROWS :]:
-        if all(size <= room for size, room in zip(needed, shape, strict=True)):
-            return shape
-    shape = ladder[-1]._replace(params=max(23, needed.params | 7))
+    shape, n_rows = ladder[0], problem.data.n_rows
+    if n_rows <= FEW_ROWS or any(size > room for size, room in zip(needed, shape, strict=True)):
+        shape = ladder[1]._replace(params=max(ladder[1].params, needed.params | 7))
     while needed.terms > shape.terms or needed.slots > shape.slots:
         shape = shape._replace(terms=2 * shape.terms + 1, slots=shape.slots * 3 // 2)
+    if n_rows > MANY_ROWS:
+        return shape._replace(slots=_round_up(needed.slots, 16, 2), params=needed.params | 7)
     return shape
 
 

@@ -253,3 +253,15 @@ def test_experiments_that_agree_keep_the_profile(seed):
     result, _ = pooled(0, seed)
     row = result.intervals().set_index("name").loc[K]
     assert not result.leads_with_bootstrap and (row["lower"], row["upper"]) == ends(result, K)
+
+
+def test_half_saturation_of_an_enzyme_that_an_inhibitor_can_switch_off():
+    reaction = ej.Reaction(["S"], oligomeric_state=4, allosteric_regulators={"X": "inhibitor"})
+    law = ej.rate_law(reaction, ej.textbook_mechanism("mwc", reaction))
+    params = dict.fromkeys(law.parameter_names, 1.0) | {"L": 50.0}
+    design = {"S": np.tile(np.geomspace(0.3, 30, 12), 3), "X": np.repeat([0, 1, 4], 12)}
+    data = ej.simulate(law, params, design, noise=0.05, seed=0)
+    result = ej.profile_likelihood(ej.fit_rate_equation(reaction, law.mechanism, data, **ABSOLUTE))
+    half = optimize.brentq(lambda s: s * (1 + s) ** 3 / ((1 + s) ** 4 + 50) - 0.5, 0.1, 100)
+    lower, upper = ends(result, "Km_S")
+    assert lower < half < upper < 1.3 * lower

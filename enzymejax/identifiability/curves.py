@@ -5,13 +5,14 @@ NumPy evaluates them on the host and JAX inside the solver, with points along th
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from enzymejax.fitting.problem import Equation, Problem
 from enzymejax.laws.law import RateLaw
-from enzymejax.laws.rate import Array, Points, blend, is_numerator, log_offsets, survivors
+from enzymejax.laws.rate import Array, Points, conformations, is_numerator, log_offsets, survivors
 from enzymejax.laws.saturation import ABSENT, SATURATING, saturation_limit
 from enzymejax.laws.terms import DENOMINATOR_A, NUMERATOR_A, Terms
 
@@ -45,7 +46,9 @@ class Curves(NamedTuple):
         log_sums = peak + xp.log(xp.exp(masked - peak[:, :, None]).sum(axis=2))
         flat = log_sums.reshape(len(self.powers), -1)
         log_weight = xp.broadcast_to(self.log_weight[:, None], peak.shape[1:]).ravel()
-        return xp.log(blend(xp, xp.ones_like(flat), flat, self.powers, log_weight)).reshape(peak.shape[1:])
+        # A saturating inhibitor can switch the enzyme off. Its rate would underflow, so this stays in logs.
+        parts = conformations(xp, xp.ones_like(flat), flat, self.powers, log_weight)
+        return reduce(xp.logaddexp, (log_scale for _, log_scale in parts)).reshape(peak.shape[1:])
 
     def along(self, xp: Any, log_terms: Array, x: Array) -> Array:
         """One curve's log rates at x, which is concentrations x points."""
@@ -169,7 +172,7 @@ def _saturates(curve: Curves) -> bool:
     x = np.array([[-_SEARCHED], [SATURATED / 2], [SATURATED]])
     with np.errstate(all="ignore"):
         start, high, limit = curve.along(np, curve.log_terms(np.zeros((curve.slopes.shape[-1], 1))), x)[:, 0]
-        return bool(abs(high - limit) < 1e-6 and start < limit - 10)
+        return bool(abs(high - limit) < 1e-6 and max(start + 10, _EMPTY_SUM / 2) < limit)
 
 
 def _meaning(curve: Curves, is_whole_law: bool, is_activated: bool) -> str:

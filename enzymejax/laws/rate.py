@@ -7,6 +7,8 @@ ligand, negative for a saturating one. Each sum then keeps its terms of lowest o
 """
 
 import math
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -110,19 +112,27 @@ def tabulate(
     return Table(exponents @ points.logs, factors, kept.log_weight, kept.unbounded)
 
 
-def blend(xp: Any, sums: Array, log_scales: Array, powers: Array, log_weight: Array) -> Array:
-    """The rate from its sums, of which the k-th is sums[k] * exp(log_scales[k])."""
+def conformations(
+    xp: Any, sums: Array, log_scales: Array, powers: Array, log_weight: Array
+) -> list[tuple[Array, Array]]:
+    """Each conformation's part of the rate, as (ratio, log scale). Sum k is sums[k] * exp(log_scales[k])."""
 
-    def conformation(numerator: int, denominator: int, log_share: Array) -> Array:
-        log_scale = log_scales[numerator] - log_scales[denominator] + log_share
-        return sums[numerator] / sums[denominator] * xp.exp(log_scale)
+    def part(numerator: int, denominator: int, log_share: Array) -> tuple[Array, Array]:
+        return sums[numerator] / sums[denominator], log_scales[numerator] - log_scales[
+            denominator
+        ] + log_share
 
     if len(powers) == 2:
-        return conformation(NUMERATOR_A, DENOMINATOR_A, 0.0)
+        return [part(NUMERATOR_A, DENOMINATOR_A, 0.0)]
     log_w = log_weight + powers @ (xp.log(xp.where(powers[:, None] == 0, 1.0, sums)) + log_scales)
     log_total = xp.logaddexp(0.0, log_w)
-    active = conformation(NUMERATOR_A, DENOMINATOR_A, -log_total)
-    return active + conformation(NUMERATOR_I, DENOMINATOR_I, log_w - log_total)
+    return [part(NUMERATOR_A, DENOMINATOR_A, -log_total), part(NUMERATOR_I, DENOMINATOR_I, log_w - log_total)]
+
+
+def blend(xp: Any, sums: Array, log_scales: Array, powers: Array, log_weight: Array) -> Array:
+    """The rate from its sums."""
+    parts = conformations(xp, sums, log_scales, powers, log_weight)
+    return reduce(add, (ratio * xp.exp(log_scale) for ratio, log_scale in parts))
 
 
 def log_offsets(terms: Terms, reaction: Reaction) -> np.ndarray:

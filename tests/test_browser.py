@@ -24,13 +24,15 @@ onload = () => {
   const found = [...document.querySelectorAll("iframe")].map(({contentDocument: page}) => {
     const all = selector => [...page.querySelectorAll(selector)];
     const overflows = element => element.scrollWidth > element.clientWidth + 1;
-    const box = selector => page.querySelector(selector).getBoundingClientRect();
+    const parts = selector => all(selector).map(
+      element => [...element.children].map(child => child.getBoundingClientRect()));
     all("details").forEach(details => details.open = true);
     return {
       overflows: overflows(page.documentElement),
       scrolling: all(".wide").filter(overflows).length,
       images: all("img").map(image => image.naturalWidth),
-      stacked: box("mfrac > :first-child").bottom <= box("mfrac > :last-child").top,
+      stacked: parts("mfrac").map(([above, below]) => above.bottom <= below.top),
+      lowered: parts("msub").map(([base, script]) => script.top > base.top + 0.35 * base.height),
       injected: all("script, h1 b, td img").length,
       text: page.body.innerText,
     };
@@ -56,6 +58,6 @@ def test_the_report_fits_the_window_and_names_stay_text(tmp_path):
     assert not laptop["overflows"] and not phone["overflows"]
     assert laptop["scrolling"] == 0
     assert len(laptop["images"]) >= 5 and all(laptop["images"])
-    assert laptop["stacked"]
+    assert set(laptop["stacked"]) == set(laptop["lowered"]) == {True}
     assert laptop["injected"] == 0
     assert all(name in laptop["text"] for name in (SUBSTRATE, GROUPS[0], GROUPS[-1]))

@@ -232,3 +232,10 @@ def test_the_compilation_cache(tmp_path, monkeypatch):
     folder.chmod(0o777)
     assert chosen("own") is None
     assert chosen("rates.csv") is None
+
+
+def test_the_advice_for_a_missing_column_is_toml(capsys):
+    Path("rates.csv").write_text(RATES.replace("I (µM)", "header (µM)"), encoding="utf-8")
+    advice = refusal(capsys, "check", "p.toml").rpartition("name it with ")[2].rstrip(".")
+    Path("p.toml").write_text(PROBLEM + advice)
+    assert main(["check", "p.toml"]) == 0

@@ -82,6 +82,18 @@ def test_a_keq_with_a_dimension_sets_the_unit():
             as_dataset(forward, other)
 
 
+@pytest.mark.parametrize("products", [["P"], ["P", "Q"]])
+def test_a_molar_keq_never_meets_masses(products):
+    reaction, values = ej.Reaction("S", products, 4.0), [[1, 1, 1, 1]]
+    masses, moles = (f"S ({unit})|P ({unit})|Q ({unit})|Rate" for unit in ("mg/mL", "mM"))
+    for headers, unit in ((masses, None), (masses, "M"), (moles, "g/L")):
+        with pytest.raises(ej.InputError, match="molar masses"):
+            read(headers, values, reaction.replace(Keq_unit=unit))
+    data = read(masses, values, reaction.replace(Keq_unit="mg/L"))
+    expected = ("mg/mL", 1) if products == ["P"] else ("mg/L", 1000)
+    assert (data.concentration_unit, data.concentrations["S"][0]) == expected
+
+
 @pytest.mark.parametrize(
     ("rate", "enzyme", "turnover", "unit"),
     [
@@ -89,6 +101,7 @@ def test_a_keq_with_a_dimension_sets_the_unit():
         (" (nmol L⁻¹ s⁻¹)", " (µM)", 0.003, "1/s"),
         (" (nmol/min)", " (pmol)", 3000, "1/min"),
         (" (µmol/min)", " (mg)", 3, "µmol/(min mg)"),
+        (" (mg/mL/min)", " (µg/mL)", 3000, "g/(g_enzyme min)"),
         ("", "", 3, None),
     ],
 )
@@ -126,3 +139,15 @@ def test_errors_and_enzyme_must_fit_the_rates_unit():
 )
 def test_unit_text(arguments, text):
     assert unit_text(*arguments) == text
+
+
+@pytest.mark.parametrize("form", [" ({})", " {}"])
+@pytest.mark.parametrize("unit", ["µM/min", "1/s", "µmol/(min mg)"])
+def test_a_number_in_a_name_is_not_part_of_its_unit(unit, form):
+    reaction, values = ej.Reaction("S", inhibitors="Drug 1"), [[1, 500, 2, 3]]
+    headers = f"S (mM)|Drug 1 (µM)|Rate 1{form.format(unit)}|Rate 2{form.format(unit)}"
+    data = read(headers, values, reaction, wide="experiments")
+    assert (data.group_names, data.rate_unit) == (("Rate 1", "Rate 2"), unit)
+    assert data.concentrations["Drug 1"].tolist() == [0.5, 0.5]
+    with pytest.raises(ej.InputError, match="no column 'Rate'"):
+        read(headers, values, reaction)

@@ -123,3 +123,13 @@ def test_ligands_that_were_not_varied():
     assert (data.never_varied, data.never_present) == (("P", "I"), ("P",))
     assert "never present" in data.summary()
     assert "never varied within a group" in changed(range(0, 40, 2), I=0).summary()
+
+
+def test_reverse_rates_without_a_keq_are_no_blanks():
+    table, irreversible = frame(), REACTION.replace(Keq=None)
+    table.loc[:2, ["S", "P", "Rate"]] = [0, 1, -0.5]
+    aside = ej.read_data(table, irreversible).scorable("log").set_aside
+    assert ["needs a Keq" in record.reason for record in aside] == [True] * 3
+    table.loc[:2, "group"] = "reverse"
+    with pytest.raises(ej.InputError, match=r"group 'reverse'.*Give Keq"):
+        ej.read_data(table, irreversible).scorable("log")

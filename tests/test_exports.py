@@ -321,3 +321,10 @@ def test_missing_libsbml_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "libsbml", None)
     with pytest.raises(ej.InputError, match="pip install python-libsbml"):
         ej.to_sbml(michaelis_fit())
+
+
+def test_sbml_refuses_a_stoichiometry_in_masses():
+    pytest.importorskip("libsbml")
+    law = ej.rate_law(ej.Reaction(["A", "B"]), "E + A <=> E(A); E(A) + B <=> E(A,B); E(A,B) -> E")
+    with pytest.raises(ej.InputError, match="wrong in mg/mL"):
+        ej.to_sbml(law, dict.fromkeys(law.parameter_names, 1.0), concentration_unit="mg/mL")

@@ -14,6 +14,12 @@ from enzymejax.errors import InputError
 MISTAKE = 2
 
 
+def for_toml(advice: str) -> str:
+    """The library's advice is written for Python. TOML has no None, and no colon in a table."""
+    advice = re.sub(r"\bcolumns=\{('\w+'): ", r"columns={\1 = ", advice)
+    return re.sub(r"(?<=\w)=None\b", " = false", advice)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status: 0, 2 for a user's mistake, or 128 plus a signal."""
     argv = list(sys.argv[1:] if argv is None else argv)
@@ -28,8 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             getattr(import_module(f"enzymejax.cli.{args.module}"), args.command)(args)
             sys.stdout.flush()
         except InputError as error:
-            # The library's advice is written for Python, and TOML has no None.
-            print("enzymejax: error:", re.sub(r"(?<=\w)=None\b", " = false", str(error)), file=sys.stderr)
+            print("enzymejax: error:", for_toml(str(error)), file=sys.stderr)
             return MISTAKE
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""

@@ -28,7 +28,7 @@ _OTHER_CHEMISTRY = """\
 
 _OTHER_COLUMNS = """\
 # sigma = "SE"          # a column of standard errors of the rates
-# enzyme = "Enzyme"     # a column of enzyme concentrations, to give turnover"""
+# enzyme = "Enzyme"     # a column of enzyme concentrations; for kcat, see scale_k_to_kcat below"""
 
 _OPTIONAL = '# optional_inhibitors = ["S"]  # inhibitors that a mechanism need not bind'
 

@@ -29,6 +29,18 @@ def unbracketed(text: str) -> str:
     return (match[1] or match[2] or "").strip() if match else text
 
 
+def _is_known(unit: str) -> bool:
+    return bool(concentration_unit(unit)) or is_rate_unit(unit)
+
+
+def _is_bare_unit(text: str) -> bool:
+    """Whether the end of a header is a unit. In `Rate 1 mM/s` and `Rate M (mM/s)`, 1 and M are not of it."""
+    if not re.match(r"[^\W\d_]|1\s*/", text) or text == "m" or text.count("(") != text.count(")"):
+        return False
+    inner = _LAST_BRACKET.fullmatch(text)
+    return _is_known(text) and not (inner and _is_known(inner[2] or inner[3] or ""))
+
+
 class Header(NamedTuple):
     """A column's title, whole and split into a name and a unit."""
 
@@ -49,8 +61,7 @@ class Header(NamedTuple):
         plain = text.translate(FULL_WIDTH)
         for gap in re.finditer(r"(?:\s+in\s|[\s_,/])[\s_,/]*", plain):
             name, unit = plain[: gap.start()], plain[gap.end() :]
-            bare = name and unit[:1].isalnum() and unit != "m" and unit.count("(") == unit.count(")")
-            if bare and (concentration_unit(unit) or is_rate_unit(unit)):
+            if name and _is_bare_unit(unit):
                 return cls(text, name, unit)
         if match := _LAST_BRACKET.fullmatch(plain):
             return cls(text, match[1].rstrip(" ,/_"), (match[2] or match[3] or "").strip() or None)

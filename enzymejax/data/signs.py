@@ -42,6 +42,17 @@ def unscorable(data: "Dataset") -> dict[int, str]:
     def count(mask: np.ndarray) -> np.ndarray:
         return np.bincount(data.groups[mask], minlength=data.n_groups)
 
+    # Without a Keq the law is zero in reverse experiments too, but they are no blanks.
+    products = [data.concentrations[name] > 0 for name in data.reaction.products]
+    needs_keq = data.reaction.Keq is None and bool(products)
+    backwards = needs_keq & np.all(products, axis=0) & ~live & (data.rates < 0)
+    for group in np.flatnonzero((count(backwards) == np.bincount(data.groups)) & (count(backwards) > 2)):
+        raise InputError(
+            f"All rates of group {data.group_names[group]!r} are negative and come from products alone "
+            f"({row_list(data.rows[data.groups == group])}), but without a Keq the reaction cannot run "
+            "backwards. Give Keq, or remove these rows."
+        )
+
     # A lone zero is a reading below the detection limit, however small its table or group.
     bad, n_bad = zero | wrong, count(zero | wrong)
     for group in np.flatnonzero((n_bad == count(live)) & ((count(wrong) > 0) | (n_bad > 1))):
@@ -52,7 +63,8 @@ def unscorable(data: "Dataset") -> dict[int, str]:
 
     complete = np.all([data.concentrations[name] > 0 for name in data.reaction.substrates], axis=0)
     reasons = {
-        "blank: a substrate is absent, so the law is zero": ~live & ~complete,
+        "blank: a substrate is absent, so the law is zero": ~live & ~complete & ~backwards,
+        "negative rate from products alone, which needs a Keq": backwards,
         "blank: at equilibrium, so the law is zero": ~live & complete,
         "zero rate, which has no logarithm": zero,
         "negative rate where the reaction must run forwards": wrong & (expected > 0),

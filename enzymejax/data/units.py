@@ -87,6 +87,14 @@ def concentration_unit(text: str) -> str | None:
     return None
 
 
+def _kind(unit: str) -> tuple[Factors, Factors]:
+    return _reduce(_factors(unit))[1:]
+
+
+def is_molar(unit: str) -> bool:
+    return _kind(unit) == _kind("M")
+
+
 def same_unit(first: str, second: str) -> bool:
     """Whether two texts spell one unit."""
     return _reduce(_factors(first)) == _reduce(_factors(second))
@@ -114,7 +122,11 @@ def per_enzyme(
         return values, None
     factors = _product((_factors(rate_unit), 1), (_factors(enzyme_unit), -1))
     ten, dimensions, rest = _reduce(factors)
-    return (values, _text(factors)) if dimensions else (_shifted(values, ten), _text(rest) or None)
+    if dimensions:
+        return values, _text(factors)
+    if "g" in _kind(enzyme_unit)[0]:  # a mass for each mass of enzyme is no turnover number
+        rest = {"g": 1, "g_enzyme": -1} | rest
+    return _shifted(values, ten), _text(rest) or None
 
 
 def common_unit(reaction: Reaction, units: Sequence[str]) -> str | None:
@@ -128,7 +140,16 @@ def common_unit(reaction: Reaction, units: Sequence[str]) -> str | None:
     if not units:
         return declared
     power = len(reaction.products) - len(reaction.substrates)
-    if reaction.Keq is None or power == 0:
+    if reaction.Keq is None:
+        return units[0]
+    # Even a Keq without a dimension changes with the molar masses.
+    if _kind(units[0]) != _kind(declared or "M"):
+        stated = f"Keq_unit is {declared}" if declared else "Keq is taken to be a ratio of molar ones"
+        raise InputError(
+            f"The concentrations are in {units[0]}, but {stated}, and molar masses are not known. Convert "
+            f"the data, or give Keq as a ratio of concentrations in {units[0]} with Keq_unit={units[0]!r}."
+        )
+    if power == 0:
         return units[0]
     if declared is None:
         raise InputError(

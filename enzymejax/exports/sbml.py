@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from enzymejax.data.units import convert
+from enzymejax.data.units import concentration_unit as known_unit
+from enzymejax.data.units import convert, is_molar
 from enzymejax.errors import InputError, did_you_mean
 from enzymejax.exports.source import Fitted, Params, Source, identifiers, source_of
 from enzymejax.laws.expression import (
@@ -286,7 +287,13 @@ def to_sbml(
         concentration_unit=concentration_unit or source.concentration_unit,
         rate_unit=rate_unit or source.rate_unit,
     )
-    concentrations, known = dict(concentrations or {}), source.law.reaction.metabolites
+    reaction, unit = source.law.reaction, known_unit(source.concentration_unit or "")
+    if unit and not is_molar(unit) and max(len(reaction.substrates), len(reaction.products)) > 1:
+        raise InputError(
+            f"An SBML reaction changes all its species by the same amount, which is wrong in {unit}. "
+            "Fit molar concentrations, or use another export."
+        )
+    concentrations, known = dict(concentrations or {}), reaction.metabolites
     for name in concentrations.keys() - set(known):
         raise InputError(f"Unknown metabolite {name!r} in concentrations. {did_you_mean(name, known)}")
     for name, value in (("enzyme", enzyme), *concentrations.items()):

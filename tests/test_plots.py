@@ -13,6 +13,7 @@ from shown import GROUPS, INHIBITOR, SUBSTRATE, fit_at_truth, search
 
 import enzymejax as ej
 from enzymejax.report.curves import panels_of
+from enzymejax.report.figures import Plot, scale_axis
 from enzymejax.report.markup import number
 from enzymejax.report.scheme_layout import lay_out
 
@@ -221,3 +222,24 @@ def test_numbers_are_plain_text():
         "∞",
         "",
     ]
+
+
+def overlapping(figure, labels):
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    boxes = [label.get_window_extent(renderer) for label in labels]
+    return any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+def test_the_p_values_of_many_sizes_stay_apart():
+    first = search().finalists[0]
+    scores = [first._replace(n_params=n, fold_scores=(9 - n / 50, 1, 2, 3)) for n in range(3, 21)]
+    figure = ej.plot_cv(dataclasses.replace(search(), finalists=tuple(scores)))
+    labels = [text for text in figure.axes[0].texts if text.get_text().startswith("p ")]
+    assert len(labels) == 17 and not overlapping(figure, labels)
+
+
+def test_long_tick_labels_stay_apart():
+    figure = Plot.of_size(3, 2)
+    axes = figure.panel(0.65, 0.1, 2.28, 1.35, "x", "y")
+    scale_axis(axes.xaxis, np.array([0.000092, 0.000137]), zero=False)
+    assert len(axes.get_xticks()) >= 2 and not overlapping(figure, axes.get_xticklabels())

@@ -6,7 +6,7 @@ import pytest
 
 import enzymejax as ej
 from enzymejax.report.summary import summarise
-from enzymejax.report.text import columns
+from enzymejax.report.text import columns, tallied
 
 REACTION = ej.Reaction(["S"], inhibitors=["I"])
 
@@ -59,6 +59,7 @@ def test_why_a_count_was_chosen(result):
     text = why((1.3, 0.9, 1.2, 0.8), (1.0,) * 4)
     assert "4 parameters predict held-out data best, and 3 is the smallest count that comes close" in text
     assert "worse by 0.05, with a standard error of 0.12 and p=0.44" in text
+    assert "3 parameters predict held-out data best." in why((1 + 1e-9,) * 4, (1.0,) * 4)
     assert "best, and no smaller count comes close" in why((2.0, 2.1, 2.2, 2.3), (1.0,) * 4)
 
 
@@ -95,3 +96,22 @@ def test_a_table_wraps_its_last_column():
         lines = columns([["", "unit", "value", ""], [name, "", "1", "word " * 40]])
         assert max(map(len, lines)) <= 100
         assert flat(" ".join(lines)) == f"value {name} 1" + " word" * 40
+
+
+def test_scales_turnover_and_bounds_are_explained(result):
+    table = plate([0, 2, 8])
+    both = pd.concat([table.assign(group="one", E=1), table.assign(group="two", E=0.5)])
+    data = ej.read_data(both.rename(columns={"E": "E (nM)"}), REACTION, enzyme="E")
+    fit = ej.fit_rate_equation(REACTION, result.best, data, bounds={"K_I_E_S": (3, 10), "K_S_E": (0, 9)})
+    one = fit.scales["one"]
+    for text in (flat(summarise(fit)), fit._repr_html_()):
+        assert f"Vmax is {one:.4g} 1/s in one and {2 * one:.4g} 1/s in two" in text
+        assert "can give kcat itself" in text
+        assert "K_I_E_S is at its bound of 3" in text and "K_S_E is at" not in text
+
+
+def test_differences_that_read_alike_are_counted():
+    assert tallied(["adds A", "lacks B", "adds A"]) == [
+        "2 variants, each of which adds A.",
+        "One that lacks B.",
+    ]

@@ -31,27 +31,27 @@ def p_text(p: float) -> str:
 
 
 def _tests(axes: Axes, result: "SearchResult", scores: np.ndarray) -> np.ndarray:
-    """Write each smaller count's p. Returns the points of the bars, with gaps between them."""
+    """Write each smaller count's p above the panel. Returns the points of the bars, with gaps between."""
     selection, settings, bars = result.selection, result.settings, []
+    crowded = max(selection.comparisons) - min(selection.comparisons) >= 8
+    style = {"size": FONT - 1.5, "ha": "center", "va": "bottom", "rotation": 90 * crowded, **PLAIN}
     floor = 0.5 * scores[selection.comparisons[selection.n_min].row]  # a logarithmic axis ends above zero
     for count, (row, _, error, p) in selection.comparisons.items():
         if count < selection.n_min and np.isfinite(error):
             low, high = scores[row] + settings.se_threshold * error * np.array([-1, 1])
             bars += [(count, max(low, floor)), (count, high), (np.nan, np.nan)]
-            text = p_text(p) if p < 0.001 else f"= {p_text(p)}"
-            label = f"p\n{text}" if len(selection.comparisons) > 8 else f"p {text}"
-            style = {"size": FONT - 1.5, "color": GREEN if p > settings.perm_p_threshold else MUTED, **PLAIN}
-            axes.annotate(label, (count, high), (0, 9), textcoords="offset points", ha="center", **style)
+            label = f"p {p_text(p)}" if p < 0.001 else f"p = {p_text(p)}"
+            colour = GREEN if p > settings.perm_p_threshold else MUTED
+            axes.text(count, 1.01, label, color=colour, transform=axes.get_xaxis_transform(), **style)
     return np.array(bars).reshape(-1, 2)
 
 
 def _scale_scores(axes: Axes, shown: np.ndarray) -> None:
-    """Leave room for the labels, and never magnify differences that are only rounding."""
+    """Never magnify differences that are only rounding."""
     shown = shown[np.isfinite(shown)] if np.isfinite(shown).any() else np.ones(1)
     low, high = 0.98 * shown.min(), 1.02 * shown.max()
     is_log = bool(0 < 8 * low < high)
-    top = high * (high / low) ** 0.12 if is_log else high + 0.12 * (high - low)
-    scale_axis(axes.yaxis, np.array([low, top]), log=is_log, zero=False)
+    scale_axis(axes.yaxis, np.array([low, high]), log=is_log, zero=False)
 
 
 def plot_cv(result: "SearchResult") -> Figure:
@@ -69,8 +69,8 @@ def plot_cv(result: "SearchResult") -> Figure:
     winner = [finalist is result.winner for finalist in result.finalists]
     leaders = [comparison.row for comparison in selection.comparisons.values()]
     best = scores[selection.comparisons[selection.n_min].row]
-    figure = Plot.of_size(WIDTH, 3.3)
-    axes = figure.panel(MARGIN, 0.2, 5.5, 2.55, "Parameters", "Score (lower is better)")
+    figure = Plot.of_size(WIDTH, 3.7)
+    axes = figure.panel(MARGIN, 0.6, 5.5, 2.55, "Parameters", "Score (lower is better)")
     bars = _tests(axes, result, scores)
 
     # Poor equations are left out where they would make the bars too short to read.

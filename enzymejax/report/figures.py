@@ -149,8 +149,10 @@ def scale_axis(axis: Axis, values: np.ndarray, *, log: bool = False, zero: bool 
     length = axes.get_position().width * axes.figure.get_figwidth()
     if name == "y":
         axis.set_label_coords(-(widest + 0.2) / length, 0.5)
-    elif (widest + 0.08) * len(ticks) > length:
-        ticks = ticks[::2]
+    elif len(ticks) > 2:
+        places = axis.get_transform().transform(np.array([*ticks, *limits]))
+        gap = length * np.diff(places[:-2]).min() / (places[-1] - places[-2])
+        ticks = ticks[:: min(math.ceil((widest + 0.08) / gap), len(ticks) - 1)]
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: number(value, 5)))
     axis.set_ticks(ticks)

@@ -11,6 +11,7 @@ from enzymejax.report.markup import Html, folded, join, note, number, symbol, ta
 from enzymejax.report.pictures import picture
 from enzymejax.report.scheme import can_draw, plot_scheme
 from enzymejax.report.scheme_layout import numbered_groups
+from enzymejax.report.summary import at_bounds, describe_scales
 from enzymejax.report.text import count
 from enzymejax.report.words import describe_mechanism
 
@@ -54,7 +55,7 @@ def fit_facts(fit: "Fit") -> dict[str, Any]:
 
 def warnings_of(fit: "Fit") -> Html:
     """What a reader must know before using the constants."""
-    found, free = [], len(fit.params) - len(fit.fixed) - fit.problem.relative
+    found, free = at_bounds(fit), len(fit.params) - len(fit.fixed) - fit.problem.relative
     if not fit.converged:
         found.append("The fit did not converge, so these may not be the best constants.")
     if fit.rank < free:
@@ -167,19 +168,14 @@ def intervals(profiles: "IdentifiabilityResult") -> Html:
     return join(
         (tag("p.warning", text) for text in notes[:is_urgent]),
         table(header, rows, ("Value", level)),
-        note(" ".join([*notes[is_urgent:], _unit_note(profiles.fit)])),
+        note(" ".join([*notes[is_urgent:], _unit_note(profiles.fit, "Vmax" in profiles.all_profiles)])),
     )
 
 
-def _unit_note(fit: "Fit") -> str:
+def _unit_note(fit: "Fit", has_vmax: bool = False) -> str:
     """What turns the values into measured concentrations and rates."""
-    data, sentences = fit.data, []
-    if fit.scale_k_to_kcat and data.n_groups == 1:
-        (scale,), unit = fit.scales.values(), f" {data.rate_unit}" if data.rate_unit else ""
-        sentences.append(f"Measured rates are {number(scale, 4)}{unit} times v.")
-        if fit.law.kcat_kind:
-            sentences.append(f"The fitted Vmax is {number(scale * fit.scale_k_to_kcat, 4)}{unit}.")
-    if not data.concentration_unit:
+    sentences = describe_scales(fit, has_vmax)
+    if not fit.data.concentration_unit:
         sentences.append("The data name no unit, so the constants are in whichever they use.")
     return " ".join(sentences)
 

@@ -1,6 +1,7 @@
 """The parts of a page that weigh the evidence: selection, rivals, poor predictions and the run's record."""
 
 import platform
+import re
 from collections import defaultdict
 from functools import partial
 from importlib.metadata import version
@@ -15,7 +16,8 @@ from enzymejax.report.fit_plots import misfits
 from enzymejax.report.markup import Html, folded, join, note, number, table, tag
 from enzymejax.report.model_sections import verdict
 from enzymejax.report.pictures import picture
-from enzymejax.report.text import count, describe_folds
+from enzymejax.report.summary import SAME_SCORE, best_size
+from enzymejax.report.text import count, describe_folds, tallied
 from enzymejax.report.words import describe_difference
 
 if TYPE_CHECKING:
@@ -25,9 +27,9 @@ if TYPE_CHECKING:
     from enzymejax.search.result import SearchResult
 
 _MOST_RIVALS, _MOST_EXPERIMENTS, _MOST_ROWS = 10, 10, 500
+_FIRST_CLAUSES = 2
 _CLEAR = 2  # standard errors
 _POOR = 2  # times the median error
-_SAME = 1e-4  # of the winner's score: folds are fitted no closer than this
 
 
 def search_warnings(result: "SearchResult") -> Html:
@@ -40,7 +42,7 @@ def search_warnings(result: "SearchResult") -> Html:
 
 def selection(result: "SearchResult") -> Html:
     """The scores by parameter count, and why one count won."""
-    chosen, best, comparisons = result.selection
+    (chosen, _, comparisons), best = result.selection, best_size(result)
     outcome = f"The best score has {count(best, 'parameter')}"
     if chosen < best:
         outcome += f", but the score with {chosen} is not clearly worse, so {chosen} are selected"
@@ -69,13 +71,21 @@ def _standing(scores: np.ndarray, winning: np.ndarray) -> tuple[str, Html]:
     mean, error = excess.mean(), excess.std(ddof=1) / np.sqrt(len(excess))
     figure = (
         "same"
-        if abs(mean) < _SAME
+        if abs(mean) < SAME_SCORE
         else f"{'+' * bool(mean > 0)}{number(100 * mean, 2)} ± {number(100 * error, 2)}%"
     )
-    if abs(mean) <= max(error, _SAME):
+    if abs(mean) <= max(error, SAME_SCORE):
         return figure, verdict("cannot be told apart", "weak")
     certainty = "clearly" if abs(mean) > _CLEAR * error else "probably"
     return figure, verdict(f"{certainty} {'worse' if mean > 0 else 'better'}")
+
+
+def _differences(text: str) -> Html:
+    """One difference on each line, with a long list folded after its start."""
+    clauses = [tag("li", clause) for clause in re.split(r"; (?=adds |has |lacks )", text)]
+    shown = _FIRST_CLAUSES if len(clauses) > _FIRST_CLAUSES + 1 else len(clauses)
+    rest = clauses[shown:]
+    return join(tag("ul", clauses[:shown]), rest and folded(f"{len(rest)} more differences", tag("ul", rest)))
 
 
 def rivals(result: "SearchResult") -> Html:
@@ -84,7 +94,7 @@ def rivals(result: "SearchResult") -> Html:
     others = sorted((f for f in result.finalists if f is not winner), key=lambda f: np.mean(f.fold_scores))
     rows = [
         (
-            differs(rival.fit.mechanism),
+            _differences(differs(rival.fit.mechanism)),
             rival.n_params,
             number(rival.fit.loss, 4),
             *_standing(np.array(rival.fold_scores), np.array(winner.fold_scores)),
@@ -108,7 +118,7 @@ def rivals(result: "SearchResult") -> Html:
         parts += [
             tag("h3", "Mechanisms with the very same fit"),
             tag("p", f"These data cannot tell the winner from {count(len(twins), 'other mechanism')}.", more),
-            tag("ul", (tag("li", f"One that {differs(twin)}.") for twin in twins[:_MOST_RIVALS])),
+            tag("ul", (tag("li", text) for text in tallied(map(differs, twins[:_MOST_RIVALS])))),
         ]
     notation = tag("pre", "\n\n".join(str(rival.fit.mechanism) for rival in others[:_MOST_RIVALS]))
     return join(
@@ -195,7 +205,7 @@ def record(fit: "Fit", result: "SearchResult | None", profiles: "Identifiability
         dropped = counts["max_param_count"] + counts["eq_complexity_filter"]
         size = (
             f"{count(counts['seeds'], 'starting mechanism')}, {count(counts['equations'], 'equation')}, "
-            f"{counts['fitted']:,} fitted, {counts['failed']:,} failed, {dropped:,} dropped as too large"
+            f"{count(counts['fitted'], 'fit')}, {counts['failed']:,} failed, {dropped:,} dropped as too large"
         )
         facts += [("Search", size), ("Time", f"{number(run['seconds'])} s on {', '.join(run['devices'])}")]
     if profiles is not None:

@@ -12,7 +12,7 @@ from enzymejax.errors import InputError
 from enzymejax.fitting.result import Fit
 from enzymejax.laws.equation import write_equation
 from enzymejax.model.steps import IRREVERSIBLE, RAPID, STEADY
-from enzymejax.report.text import WIDTH, columns, count, describe_folds, listed, paragraph
+from enzymejax.report.text import WIDTH, columns, count, describe_folds, listed, paragraph, tallied
 from enzymejax.report.words import describe_difference, describe_mechanism
 from enzymejax.search.result import SearchResult
 
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 Section = tuple[str, list[str]]
 _MOST_EQUATION_LINES = 24
 _MOST_EQUIVALENTS = 5
+_MOST_SCALES = 8
+SAME_SCORE = 1e-4  # as a share of the score: folds are fitted no closer than this
 _ARROWS = {RAPID: "rapid equilibrium", STEADY: "steady state", IRREVERSIBLE: "irreversible"}
 
 
@@ -112,22 +114,42 @@ def _constants(fit: Fit, profiles: "IdentifiabilityResult | None") -> Section:
 
     level = "" if profiles is None else f"{100 * profiles.settings.alpha:g}% interval"
     table = columns([["", "value", "unit", level, ""], *([name, *cells] for name, cells in rows.items())])
-    notes = [*notes, *_scale(fit, "Vmax" in rows), _rank(fit)]
+    notes = [*at_bounds(fit), *notes, *describe_scales(fit, "Vmax" in rows), _rank(fit)]
     return "Constants", table + _bullets(notes)
 
 
-def _scale(fit: Fit, has_vmax: bool) -> list[str]:
+def at_bounds(fit: Fit) -> list[str]:
+    """A warning for each constant that one of the user's bounds holds back."""
+    return [
+        f"{name} is at its bound of {bound:.4g}, so the bound sets this value, and not the data."
+        for name, bounds in fit.bounds.items()
+        for bound in bounds
+        if name not in fit.fixed and math.isclose(fit.params[name], bound, rel_tol=1e-6)
+    ]
+
+
+def describe_scales(fit: Fit, has_vmax: bool) -> list[str]:
     """What turns the law's relative rate into a measured one."""
     if fit.scale_k_to_kcat is None:
         return []
-    if fit.data.n_groups > 1:
-        return ["Each group of rates has a scale of its own, which multiplies v."]
-    (scale,) = fit.scales.values()
-    unit = f" {fit.data.rate_unit}" if fit.data.rate_unit else ""
-    vmax = f"The fitted Vmax is {scale * fit.scale_k_to_kcat:.4g}{unit}. " * bool(
-        fit.law.kcat_kind and not has_vmax
+    advice = (
+        "The rates are per enzyme, so they can give kcat itself: set scale_k_to_kcat to false (None in "
+        "Python) to fit them as absolute."
     )
-    return [f"{vmax}Measured rates are {scale:.4g}{unit} times v."]
+    return [_scales(fit, fit.scale_k_to_kcat, has_vmax)] + [advice] * fit.data.is_turnover
+
+
+def _scales(fit: Fit, kcat: float, has_vmax: bool) -> str:
+    unit = f" {fit.data.rate_unit}" if fit.data.rate_unit else ""
+    if fit.data.n_groups > 1:
+        text = "Each group of rates has a scale of its own, which multiplies v."
+        if fit.law.kcat_kind and fit.data.n_groups <= _MOST_SCALES:
+            each = (f"{x * kcat:.4g}{unit} in {name}" for name, x in fit.scales.items())
+            text += f" The fitted Vmax is {listed(each)}."
+        return text
+    (scale,) = fit.scales.values()
+    vmax = f"The fitted Vmax is {scale * kcat:.4g}{unit}. " * bool(fit.law.kcat_kind and not has_vmax)
+    return f"{vmax}Measured rates are {scale:.4g}{unit} times v."
 
 
 def _rank(fit: Fit) -> str:
@@ -139,8 +161,16 @@ def _rank(fit: Fit) -> str:
     return f"The Jacobian has rank {fit.rank}: this design can determine only that many of the {subject}."
 
 
-def _choice(search: SearchResult) -> Section:
+def best_size(search: SearchResult) -> int:
+    """The parameter count that predicts best. A lead over the selected one that is only rounding is none."""
     chosen, best, comparisons = search.selection
+    selected = comparisons[chosen]
+    score = np.mean(search.finalists[selected.row].fold_scores)
+    return chosen if selected.mean_loss_diff <= SAME_SCORE * score else best
+
+
+def _choice(search: SearchResult) -> Section:
+    (chosen, _, comparisons), best = search.selection, best_size(search)
     rows = [["parameters", "loss", "CV score", ""]]
     for size, comparison in comparisons.items():
         loss = min(finalist.fit.loss for finalist in search.finalists if finalist.n_params == size)
@@ -184,10 +214,9 @@ def _bullets(notes: list[str]) -> list[str]:
 
 def _equivalents(search: SearchResult) -> Section:
     others = search.equivalent
-    notes = [
-        f"One that {describe_difference(search.reaction, search.best, other)}."
-        for other in others[:_MOST_EQUIVALENTS]
-    ]
+    notes = tallied(
+        describe_difference(search.reaction, search.best, other) for other in others[:_MOST_EQUIVALENTS]
+    )
     if len(others) > _MOST_EQUIVALENTS:
         notes.append(f"{len(others) - _MOST_EQUIVALENTS:,} more, listed in result.equivalent.")
     return f"These data cannot tell it from {count(len(others), 'other mechanism')}", _bullets(notes)

@@ -1,6 +1,7 @@
 """Small pieces of plain text that the summary and the command line share."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 WIDTH = 100
@@ -53,3 +54,11 @@ def describe_folds(kind: str, n_folds: int) -> str:
     if kind == "points":
         return f"{n_folds} folds of concentration points within the one group, with replicates kept together"
     return f"{n_folds} folds, each of several whole groups"
+
+
+def tallied(differences: Iterable[str]) -> list[str]:
+    """A sentence for each way in which mechanisms differ. Those that read alike are counted."""
+    return [
+        f"One that {text}." if times == 1 else f"{times} variants, each of which {text}."
+        for text, times in Counter(differences).items()
+    ]

@@ -149,5 +149,5 @@ def test_a_number_in_a_name_is_not_part_of_its_unit(unit, form):
     data = read(headers, values, reaction, wide="experiments")
     assert (data.group_names, data.rate_unit) == (("Rate 1", "Rate 2"), unit)
     assert data.concentrations["Drug 1"].tolist() == [0.5, 0.5]
-    with pytest.raises(ej.InputError, match="no column 'Rate'"):
+    with pytest.raises(ej.InputError, match=r"no column 'Rate'.*need wide="):
         read(headers, values, reaction)

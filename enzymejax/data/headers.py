@@ -179,6 +179,8 @@ def _missing(place: str, missing: list[Wanted], headers: Sequence[Header], unuse
     present = [shown(header.text) for header in headers if header.text]
     listed = ", ".join(present[:30]) + (", ..." if len(present) > 30 else "")
     guess = did_you_mean(missing[0].header, filter(None, unused))
+    if missing[0].role == "rate" and len(candidates(headers, [missing[0]._replace(numbered=True)])[0]) > 1:
+        guess = "Do the numbered columns need wide='replicates' or wide='experiments'?"
     return InputError(
         f"{place} has no column {' or '.join(repr(want.header) for want in missing)}. "
         f"Its headers are: {listed or '(none)'}. {guess + ' ' if guess.endswith('?') else ''}"

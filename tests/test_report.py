@@ -148,3 +148,10 @@ def test_every_value_displays_without_restyling_the_notebook():
     selectors = [part.strip() for found in re.findall(r"([^{}]+)\{", rules) for part in found.split(",")]
     assert selectors and all(re.match(r"(body)?\.enzymejax\b", selector) for selector in selectors)
     assert "The fit failed: none finite" in to_html(dataclasses.replace(result.fit, error="none finite"))
+
+
+def test_a_rival_that_differs_in_one_fold_cannot_be_told_apart():
+    winner = search().winner._replace(fold_scores=(1.0,) * 4)
+    rival = search().finalists[-1]._replace(fold_scores=(1.3, 1 + 1e-7, 1.0, 1.0))
+    page = Page(to_html(dataclasses.replace(search(), finalists=(winner, rival))))
+    assert ["+7.5 ± 7.5%", "cannot be told apart"] in [row[-2:] for row in page.rows]

@@ -105,7 +105,7 @@ def test_scales_turnover_and_bounds_are_explained(result):
     fit = ej.fit_rate_equation(REACTION, result.best, data, bounds={"K_I_E_S": (3, 10), "K_S_E": (0, 9)})
     one = fit.scales["one"]
     for text in (flat(summarise(fit)), fit._repr_html_()):
-        assert f"Vmax is {one:.4g} 1/s in one and {2 * one:.4g} 1/s in two" in text
+        assert f"Vmax is {one:.4g} 1/s in “one” and {2 * one:.4g} 1/s in “two”" in text
         assert "can give kcat itself" in text
         assert "K_I_E_S is at its bound of 3" in text and "K_S_E is at" not in text
 

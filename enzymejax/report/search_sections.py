@@ -74,7 +74,7 @@ def _standing(scores: np.ndarray, winning: np.ndarray) -> tuple[str, Html]:
         if abs(mean) < SAME_SCORE
         else f"{'+' * bool(mean > 0)}{number(100 * mean, 2)} ± {number(100 * error, 2)}%"
     )
-    if abs(mean) <= max(error, SAME_SCORE):
+    if abs(mean) <= error + SAME_SCORE:  # where one fold alone differs, the mean equals the error
         return figure, verdict("cannot be told apart", "weak")
     certainty = "clearly" if abs(mean) > _CLEAR * error else "probably"
     return figure, verdict(f"{certainty} {'worse' if mean > 0 else 'better'}")

@@ -144,8 +144,8 @@ def _scales(fit: Fit, kcat: float, has_vmax: bool) -> str:
     if fit.data.n_groups > 1:
         text = "Each group of rates has a scale of its own, which multiplies v."
         if fit.law.kcat_kind and fit.data.n_groups <= _MOST_SCALES:
-            each = (f"{x * kcat:.4g}{unit} in {name}" for name, x in fit.scales.items())
-            text += f" The fitted Vmax is {listed(each)}."
+            each = (f"{x * kcat:.4g}{unit} in “{name}”" for name, x in fit.scales.items())
+            text += f" The fitted {'forward ' * bool(fit.law.reaction.Keq)}Vmax is {listed(each)}."
         return text
     (scale,) = fit.scales.values()
     vmax = f"The fitted Vmax is {scale * kcat:.4g}{unit}. " * bool(fit.law.kcat_kind and not has_vmax)

@@ -265,3 +265,33 @@ def test_half_saturation_of_an_enzyme_that_an_inhibitor_can_switch_off():
     half = optimize.brentq(lambda s: s * (1 + s) ** 3 / ((1 + s) ** 4 + 50) - 0.5, 0.1, 100)
     lower, upper = ends(result, "Km_S")
     assert lower < half < upper < 1.3 * lower
+
+
+def test_an_interval_takes_in_a_second_valley():
+    reaction = ej.Reaction(["S"], oligomeric_state=4, allosteric_regulators=["X"])
+    text = "E + S <=> E(S) @NonequalAI; E(S) -> E @OnlyA; subunits 4; site 4: X @NonequalAI"
+    law, name = ej.rate_law(reaction, text), "K_I_X_reg"
+    params = dict(zip(law.parameter_names, [1, 1.3, 1, 2, 0.4, 0.3], strict=True))
+    design = {"S": np.tile(np.geomspace(0.1, 30, 8), 3), "X": np.repeat([0, 0.5, 5], 8)}
+    data = ej.simulate(law, params, design, noise=0.08, seed=5)
+    result = ej.profile_likelihood(ej.fit_rate_equation(reaction, text, data), pids=["K_A_X_reg", name])
+    held = ej.fit_rate_equation(reaction, text, data, fixed={name: ends(result, name)[1]}, n_starts=50)
+    assert held.loss / result.fit.loss == pytest.approx(result.threshold / result.cost_min, rel=1e-3)
+
+
+def test_the_callers_bounds_are_no_finding():
+    reaction = ej.Reaction(["S"], oligomeric_state=4)
+    law = ej.rate_law(reaction, ej.textbook_mechanism("mwc", reaction))
+    design = {"S": np.tile(np.geomspace(0.3, 30, 12), 4), "group": np.repeat(range(4), 12)}
+    data = ej.simulate(law, dict.fromkeys(law.parameter_names, 1.0) | {"L": 50.0}, design, noise=0.05, seed=0)
+    bounds = {"K_A_S_E": (0.5, 1), "L": (10, 20)}
+    result = ej.profile_likelihood(ej.fit_rate_equation(reaction, law.mechanism, data, bounds=bounds))
+    assert result.profile("Km_S").identifiability is Class.NON_IDENTIFIABLE_UPPER
+    assert not result.group_test.groups_disagree
+
+
+def test_kcat_says_when_it_leaves_out_substrate_inhibition():
+    reaction = ej.Reaction(["S"], inhibitors=["S"])
+    fit = ej.fit_rate_equation(reaction, ej.textbook_mechanism("substrate-inhibition", reaction), plate())
+    assert "substrate-inhibition" in ej.profile_likelihood(fit, pids=["Vmax"]).parameter("Vmax").meaning
+    assert "substrate-inhibition" not in ordinary().parameter("kcat").meaning

@@ -48,6 +48,7 @@ def compare_groups(study: Study) -> GroupTest | None:
     residuals, jacobian = _jacobian(study)
     basis, sizes, _ = np.linalg.svd(jacobian, full_matrices=False)
     basis = basis[:, : min(study.null.rank, (sizes > 1e-4 * sizes.max()).sum())]
+    residuals = residuals - basis @ (residuals @ basis)  # a pull against a bound is common to all groups
     members = np.split(np.argsort(data.groups, kind="stable"), np.cumsum(np.bincount(data.groups))[:-1])
     shares = np.array([basis[rows].T @ basis[rows] for rows in members])
     squares = shares @ shares

@@ -18,6 +18,7 @@ from enzymejax.laws.terms import DENOMINATOR_A, NUMERATOR_A, Terms
 
 SATURATED = 400.0  # a log concentration at which a curve has reached its limit
 _SEARCHED = 100.0  # half-saturation is looked for within e^100 of the measured concentrations
+UNINHIBITED = ", without the substrate-inhibition terms"
 _EMPTY_SUM, _NO_INACTIVE_STATE = -1e4, -1e9
 
 
@@ -178,5 +179,5 @@ def _saturates(curve: Curves) -> bool:
 def _meaning(curve: Curves, is_whole_law: bool, is_activated: bool) -> str:
     with np.errstate(all="ignore"):
         shape = "" if curve.is_hyperbola() else " (K0.5: the curve is not a hyperbola)"
-    conditions = ", without the substrate-inhibition terms" * (not is_whole_law)
+    conditions = UNINHIBITED * (not is_whole_law)
     return f"concentration for half the limiting rate{shape}{conditions}" + ", activated" * bool(is_activated)

@@ -198,6 +198,10 @@ def _profile(work: _Work, hold: Hold) -> ParameterProfile:
     points = [*down.points[:0:-1], *up.points]
     partners = None if hold.constant else study.compensators(quantity)
     stop_lower, stop_upper = (BOUND if side.stop == WALL else side.stop or None for side in (down, up))
+    # A wall that the caller's own bounds put up is no finding, so that side is open.
+    limited_lower, limited_upper = (
+        side.stop == WALL and not study.is_on_limit(side.points[-1].theta) for side in (down, up)
+    )
     return ParameterProfile(
         quantity.name,
         # Rounding can leave two pinned points that are all but equal in the wrong order.
@@ -208,8 +212,8 @@ def _profile(work: _Work, hold: Hold) -> ParameterProfile:
         index_optimum=len(down.points) - 1,
         stop_lower=stop_lower,
         stop_upper=stop_upper,
-        limited_lower=down.stop == WALL,
-        limited_upper=up.stop == WALL,
+        limited_lower=limited_lower,
+        limited_upper=limited_upper,
         structural=partners is not None,
         compensated_by=partners or (),
         held=hold.constant,

@@ -16,8 +16,9 @@ from enzymejax.data.units import unit_text
 from enzymejax.errors import InputError
 from enzymejax.fitting.problem import Equation
 from enzymejax.fitting.result import Fit
-from enzymejax.identifiability.curves import Curves, Limits
+from enzymejax.identifiability.curves import UNINHIBITED, Curves, Limits
 from enzymejax.laws.rate import Array
+from enzymejax.laws.saturation import saturation_limit
 
 Function = Callable[[Mapping[str, Any]], Any]
 
@@ -196,10 +197,15 @@ def _published(
     for suffix, direction, reactants in directions:
         tops: dict[str, dict[str, Any]] = {f"Vmax{suffix}": {"measured": True}} if has_vmax else {}
         tops[f"kcat{suffix}"] = {}
+        limit = saturation_limit(reaction, fit.mechanism, direction == "reverse")
+        rate, proviso = (
+            f"limiting {direction} rate",
+            UNINHIBITED * bool(limit and limit.kind == "uninhibited"),
+        )
         for name, parts in tops.items():
             parts[direction] = 1
             where = "on the scale of the measured rates" if "measured" in parts else "per catalytic site"
-            yield quantity(name, "published", (0, 1), meaning=f"limiting {direction} rate {where}", **parts)
+            yield quantity(name, "published", (0, 1), meaning=f"{rate} {where}{proviso}", **parts)
         for reactant in reactants:
             if found := limits.saturation_curve(reactant):
                 curve, meaning = found

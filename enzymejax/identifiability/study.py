@@ -20,6 +20,7 @@ from enzymejax.identifiability.settings import ProfileSettings
 _LEAST_LOSS = 1e-16  # exact data are given this much noise, which keeps rounding errors below the threshold
 _ORDINARY_RANGE = 4.0
 _LEAST_MOVE = 1e-5  # along a unit null vector
+_MORE_STARTS = 5  # at each end of an interval, if the fit is loose
 
 
 class NullSpace(NamedTuple):
@@ -53,6 +54,7 @@ class Study:
     ----------
     theta, loss : the optimum. One group of relative rates is treated as absolute, so that its scale, Vmax,
         is a function of theta too; `fit_scales` is then False.
+    gram : J'J at the optimum.
     lower, upper : the caller's limits, and else a box so wide that it never makes a profile rise.
     is_limited : which parameters the caller fixed or bounded.
     ordinary : a theta with no constant near zero or infinity.
@@ -65,6 +67,7 @@ class Study:
     fit_scales: bool
     theta: np.ndarray
     loss: float
+    gram: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
     is_limited: np.ndarray
@@ -116,8 +119,8 @@ class Study:
         probes = np.vstack([theta, *(part[at::3] for at, part in enumerate(probes))])
         quantities = [quantity.simplified(probes) for quantity in list_quantities(fit, equation, functions)]
         return cls(
-            *(fit, settings, equation, fit_scales, theta, float(seen.loss[0]), lower, upper, is_limited),
-            *(ordinary, points[1 + best], nulls[best], residual_df, quantities),
+            *(fit, settings, equation, fit_scales, theta, float(seen.loss[0]), seen.gram[0], lower, upper),
+            *(is_limited, ordinary, points[1 + best], nulls[best], residual_df, quantities),
         )
 
     @property
@@ -145,9 +148,23 @@ class Study:
         """The rise in loss that ends an interval."""
         return self.settings.rise(None if self.noise_sd is None else self.residual_df) / self.cost_per_loss
 
+    @property
+    def is_loose(self) -> bool:
+        """Whether the constants can move by a factor of e, other than in scale, and still fit well.
+
+        The region below the threshold is then far from an ellipsoid, and can have several arms.
+        """
+        curvatures = np.linalg.eigvalsh(self.gram[np.ix_(self.free, self.free)])
+        return bool((curvatures < self.rise).sum() > self.fit_scales)
+
     def is_better(self, loss: float, rise: float) -> bool:
         """Whether `loss` is so far below the optimum's that the ends of intervals would move."""
         return loss < self.loss - 2e-4 * rise
+
+    def is_on_limit(self, theta: np.ndarray) -> bool:
+        """Whether a parameter sits on a bound that the caller gave it."""
+        gaps = np.minimum(theta - self.lower, self.upper - theta)
+        return bool((gaps[self.is_limited & self.free] < 1e-6).any())
 
     def refitted(self, starts: np.ndarray) -> "Study":
         """The study at the best optimum that `starts` lead to; this one if that is no better."""
@@ -165,13 +182,15 @@ class Study:
             np.minimum(self.lower, found.theta[best] - margin),
             np.maximum(self.upper, found.theta[best] + margin),
         )
-        return replace(self, fit=fit, theta=found.theta[best], loss=loss, lower=lower, upper=upper)
+        theta, gram = found.theta[best], found.gram[best]
+        return replace(self, fit=fit, theta=theta, loss=loss, gram=gram, lower=lower, upper=upper)
 
     def other_starts(self, theta: np.ndarray, generator: np.random.Generator) -> np.ndarray:
         """Starts from which a fit that ended at `theta` may reach another valley."""
         tamed = _towards(self.ordinary, theta)
-        noise = generator.normal(0, 2, (2, len(theta))) * self.equation.terms.slopes.any(axis=0)
-        return np.array([tamed, tamed + noise[0], self.ordinary + noise[1]])
+        noise = generator.normal(0, 2, (2 + _MORE_STARTS * self.is_loose, len(theta)))
+        noise *= self.equation.terms.slopes.any(axis=0)
+        return np.vstack([tamed, tamed + noise[0], self.ordinary + noise[1:]])
 
     def compensators(self, quantity: Quantity) -> tuple[str, ...] | None:
         """The parameters that make up for a change in `quantity`; None if the Jacobian determines it."""

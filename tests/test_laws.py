@@ -204,3 +204,8 @@ def test_bad_arguments_are_refused():
     ]:
         with pytest.raises(ej.InputError, match=message):
             call()
+
+
+def test_arguments_in_the_wrong_order_are_named():
+    with pytest.raises(ej.InputError, match="not str and Reaction"):
+        ej.rate_law("E + S <=> E(S); E(S) -> E", ej.Reaction(["S"]))

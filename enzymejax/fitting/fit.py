@@ -17,7 +17,7 @@ from enzymejax.fitting.multistart import THOROUGH, Effort, Optimum, Task, find_o
 from enzymejax.fitting.problem import Equation, Problem
 from enzymejax.fitting.result import Fit, reported_params
 from enzymejax.fitting.workers import Workers
-from enzymejax.laws.law import RateLaw, rate_law
+from enzymejax.laws.law import RateLaw, rate_law, underived_law
 from enzymejax.model.mechanism import Mechanism
 from enzymejax.model.reaction import Reaction
 
@@ -104,7 +104,7 @@ def fit_rate_equations(
     setup = FitSetup.of(reaction, data, noise, scale_k_to_kcat, seed, n_starts)
     if isinstance(mechanisms, Mechanism | str):
         raise InputError("fit_rate_equations takes a list of mechanisms. For one, call fit_rate_equation.")
-    laws = [RateLaw(reaction, Mechanism.parse(m) if isinstance(m, str) else m) for m in mechanisms]
+    laws = [underived_law(reaction, mechanism) for mechanism in mechanisms]
     workers = Workers()
     chunks = workers.chunks(laws, 2 * setup.effort.first)
     return [fit for chunk in workers.solve(_fit_chunk, setup, chunks) for fit in chunk]

@@ -210,7 +210,16 @@ def rate_law(reaction: Reaction, mechanism: Mechanism | str) -> RateLaw:
 
     Raises `InputError` if the mechanism does not carry out the reaction or contradicts thermodynamics.
     """
-    if isinstance(mechanism, str):
-        mechanism = Mechanism.parse(mechanism)
-    derive_terms(reaction, mechanism)
-    return RateLaw(reaction, mechanism)
+    law = underived_law(reaction, mechanism)
+    derive_terms(reaction, law.mechanism)
+    return law
+
+
+def underived_law(reaction: Reaction, mechanism: Mechanism | str) -> RateLaw:
+    """Like `rate_law`, but a mechanism that cannot be derived raises only once its law is used."""
+    if not isinstance(reaction, Reaction) or not isinstance(mechanism, Mechanism | str):
+        raise InputError(
+            "Pass a Reaction, and then a Mechanism or its arrow notation, not "
+            f"{type(reaction).__name__} and {type(mechanism).__name__}."
+        )
+    return RateLaw(reaction, Mechanism.parse(mechanism) if isinstance(mechanism, str) else mechanism)

@@ -201,3 +201,18 @@ def test_every_saved_format_still_opens(version, tmp_path):
     losses = [np.mean(finalist.fit.residuals**2) for finalist in result.finalists]
     np.testing.assert_allclose(losses, table["loss"], rtol=1e-8)
     assert any(finalist.fit.mechanism.is_allosteric for finalist in result.finalists)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_the_profiles_of_every_saved_format_still_open(version):
+    path = FIXTURES / f"format-{version}" / "profiles.json"
+    profiles, saved = ej.IdentifiabilityResult.from_json(path), json.loads(path.read_text())
+    fit = ej.load_result(path.parent).fit
+    assert (profiles.fit.mechanism, profiles.fit.data) == (fit.mechanism, fit.data)
+    assert profiles.bootstrap and "Km_B" in profiles.report()
+    for name, then in (saved["profiles"] | saved["quantity_profiles"]).items():
+        now = profiles.profile(name)
+        assert now.identifiability == then["identifiability"]
+        ends = np.array([[now.ci_lower, now.ci_upper], [then["ci_lower"], then["ci_upper"]]], dtype=float)
+        np.testing.assert_allclose(*ends, rtol=1e-9)

@@ -1,4 +1,4 @@
-"""Save a search on simulated rates as the fixture of the current format.
+"""Save a search on simulated rates, and its profiles, as the fixture of the current format.
 
     python tests/saved/make.py
 
@@ -9,6 +9,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from enzymejax import profile_likelihood
 from enzymejax.search.storage import FORMAT_VERSION
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -16,5 +17,6 @@ from small_search import REACTION, search
 
 folder = Path(__file__).parent / f"format-{FORMAT_VERSION}"
 shutil.rmtree(folder, ignore_errors=True)
-search(REACTION.replace(oligomeric_state=2), save_dir=folder, n_cv_candidates=3)
+result = search(REACTION.replace(oligomeric_state=2), save_dir=folder, n_cv_candidates=3)
+profile_likelihood(result.fit).to_json(folder / "profiles.json")
 (folder / ".lock").unlink(missing_ok=True)

@@ -59,10 +59,14 @@ def test_the_differentiable_fit_solves_for_new_rates():
         refit(others[0, 1:])
 
 
-def jaxopt_solver(name):
+def jaxopt_class(name):
     with warnings.catch_warnings(action="ignore"):
         import jaxopt
-    return partial(getattr(jaxopt, name), maxiter=200, tol=1e-9, materialize_jac=True, solver="cholesky")
+    return getattr(jaxopt, name)
+
+
+def jaxopt_solver(name):
+    return partial(jaxopt_class(name), maxiter=100, materialize_jac=True, solver="cholesky")
 
 
 @pytest.mark.parametrize(
@@ -77,6 +81,11 @@ def test_other_optimisers_find_the_same_fit(make, keywords):
     ours, theirs = fitted(table(), **keywords), fitted(table(), optimizer=make(), **keywords)
     assert theirs.converged and theirs.loss == pytest.approx(ours.loss, rel=1e-6)
     assert theirs.params == pytest.approx(ours.params, rel=1e-3)
+
+
+def test_a_plain_jaxopt_class_runs_to_the_optimum():
+    theirs = fitted(table(), optimizer=jaxopt_class("LevenbergMarquardt"), n_starts=2)
+    assert theirs.params == pytest.approx(fitted(table()).params, rel=1e-5)
 
 
 def test_an_optimiser_that_stalls_is_not_rescued():

@@ -22,6 +22,7 @@ from enzymejax.fitting.solver import EVALUATE, Stopping
 
 STARTS, OPTAX_STEPS = 8, 5000
 _FLAT = 1e-9  # a gradient this small ends an Optax run
+_JAXOPT = {"tol": _FLAT, "maxiter": 200}  # its own tolerance stops early, since the loss is far below one
 _CONVERGED = 1e-4  # of the loss: what the built-in solver may still gain
 
 Residuals = Callable[[Array], Array]
@@ -63,8 +64,9 @@ def _runner(optimizer: Any) -> Callable[..., Array]:
         return partial(_with_optax, optimizer)
     solver = getattr(optimizer, "func", optimizer)  # of a functools.partial
     if "residual_fun" in getattr(solver, "__dataclass_fields__", ()):
-        is_class = isinstance(solver, type)
-        return partial(_with_jaxopt, optimizer if is_class else partial(dataclasses.replace, optimizer))
+        if not isinstance(solver, type):
+            return partial(_with_jaxopt, partial(dataclasses.replace, optimizer))
+        return partial(_with_jaxopt, partial(optimizer, **_JAXOPT | getattr(optimizer, "keywords", {})))
     raise InputError(
         "optimizer is an Optax optimiser, such as optax.lbfgs(), or a JAXopt least-squares solver, such as "
         f"jaxopt.LevenbergMarquardt, not {optimizer!r}."

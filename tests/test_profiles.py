@@ -295,3 +295,15 @@ def test_kcat_says_when_it_leaves_out_substrate_inhibition():
     fit = ej.fit_rate_equation(reaction, ej.textbook_mechanism("substrate-inhibition", reaction), plate())
     assert "substrate-inhibition" in ej.profile_likelihood(fit, pids=["Vmax"]).parameter("Vmax").meaning
     assert "substrate-inhibition" not in ordinary().parameter("kcat").meaning
+
+
+def test_the_specificity_constant_is_that_without_an_activator():
+    reaction = ej.Reaction(["S"], allosteric_regulators={"X": "activator"})
+    mechanism = "E + S <=> E(S) @EqualAI; E(S) -> E @OnlyA; subunits 1; site 1: X @OnlyA"
+    law = ej.rate_law(reaction, mechanism)
+    design = {"S": np.tile(np.geomspace(0.1, 30, 8), 3), "X": np.repeat([0, 2, 30], 8)}
+    data = ej.simulate(law, dict.fromkeys(law.parameter_names, 3.0), design, noise=0.02, seed=0)
+    fit = ej.fit_rate_equation(reaction, mechanism, data, **ABSOLUTE)
+    result = ej.profile_likelihood(fit, functions={"slope": lambda p: 1e9 * law(p, {"S": 1e-9, "X": 0.0})})
+    assert ends(result, "kcat/Km_S") == pytest.approx(ends(result, "slope"), rel=1e-4)
+    assert result.profile("kcat/Km_S").value_optimum == pytest.approx(1 / 4, rel=0.05)

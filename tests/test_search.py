@@ -147,6 +147,16 @@ def test_forward_only_data_leave_the_products_out():
     found = ej.identify_rate_equation(reaction, frame, **SMALL)
     assert found.reaction.products == () and found.fit.law.metabolites == ("A", "B")
     assert found.fit.predict({"A": 2.0, "B": 0.5}) == pytest.approx(1 / 3, rel=0.03)
+    assert found.winner.n_params == 3 and "ping-pong" in ej.describe_mechanism(found.reaction, found.best)
+
+
+def test_a_ping_pong_seed_is_not_crowded_out_by_children():
+    reaction = ej.Reaction({"A": "CX", "B": "N"}, {"P": "C", "Q": "NX"}, Keq=5)
+    found = ej.identify_rate_equation(reaction, simulated(), **SMALL | {"min_beam_width": 3})
+    seeds = found.candidates.query("move == 'seed' and n_params == 6")
+    children = found.candidates.query("move != 'seed' and n_params == 6")
+    assert seeds["loss"].min() > children["loss"].nsmallest(3).max()
+    assert seeds["expanded"].any() and not seeds["expanded"].all()
 
 
 def test_an_allosteric_activator_is_found():

@@ -88,7 +88,8 @@ def test_forward_starts_keep_ping_pong_and_a_products_other_roles():
     forward, starts = forward_starts(declared)
     assert forward.metabolites == ("A", "B", "Q") and not forward.products
     assert starts[:3] == ej.init_mechanisms(forward)
-    assert [denominator(forward, start) for start in starts[3:]] == [{"A", "B", "AB"}]
+    assert [denominator(forward, start) for start in starts[3:]] == [{"A", "B", "AB"}] * 2
+    assert [ej.rate_law(forward, start).n_params for start in starts[3:]] == [4, 3]
     assert all("Q:inh" in str(seed) for seed in ej.seed_mechanisms(forward, starts=starts))
 
 

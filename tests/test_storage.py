@@ -13,6 +13,7 @@ import pytest
 from small_search import REACTION, after_each_chunk, assert_same, search, simulated, uninterrupted
 
 import enzymejax as ej
+from enzymejax.cli.outcome import load_outcome
 from enzymejax.search.folder import from_json, to_csv, to_json
 from enzymejax.search.storage import FORMAT_VERSION, lock_folder, write_atomically
 
@@ -216,3 +217,10 @@ def test_the_profiles_of_every_saved_format_still_open(version):
         assert now.identifiability == then["identifiability"]
         ends = np.array([[now.ci_lower, now.ci_upper], [then["ci_lower"], then["ci_upper"]]], dtype=float)
         np.testing.assert_allclose(*ends, rtol=1e-9)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_the_single_fit_of_every_saved_format_still_opens(version):
+    _, fit = load_outcome(str(FIXTURES / f"format-{version}" / "fit"))
+    assert fit.params == ej.load_result(FIXTURES / f"format-{version}").fit.params
+    assert np.mean(fit.residuals**2) == pytest.approx(fit.loss, rel=1e-8)

@@ -87,10 +87,10 @@ class Fit(Displayed):
 
     @property
     def units(self) -> dict[str, str]:
-        """The unit of each of `constants`; empty where the data do not state it."""
-        rate_unit = None if self.problem.relative else self.data.rate_unit
+        """The unit of each of `constants`; empty where the data do not state it. A relative rate has none."""
+        units = self.data.concentration_unit, self.data.rate_unit
         return {
-            name: unit_text(c.concentration_power, int(c.is_rate), self.data.concentration_unit, rate_unit)
+            name: unit_text(c.concentration_power, int(c.is_rate and not self.problem.relative), *units)
             for name, c in zip(self.law.constant_names, self.law.constants.all, strict=True)
         }
 

@@ -59,10 +59,14 @@ class Curves(NamedTuple):
         """The highest log rate among the curves."""
         return self.log_rates(np, self.log_terms(theta)).max(axis=0)
 
+    def limit(self, log_terms: np.ndarray) -> np.ndarray:
+        """One curve's log rate at saturation, as a row."""
+        return self.along(np, log_terms, np.full((1, log_terms.shape[-1]), SATURATED))
+
     def half_saturation(self, theta: np.ndarray) -> np.ndarray:
         """The lowest x at which one curve reaches half its limit."""
         terms, points = self.log_terms(theta), np.arange(theta.shape[1])
-        half = self.along(np, terms, np.full((1, len(points)), SATURATED)) - math.log(2)
+        half = self.limit(terms) - math.log(2)
         low, width = np.full(len(points), -_SEARCHED), 2 * _SEARCHED
         for steps in (32, 8, 8, 8, 8, 8, 8):
             width /= steps

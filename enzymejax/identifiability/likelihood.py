@@ -250,4 +250,5 @@ def _result(work: _Work, n_bootstrap: int, seed: int, workers: Workers) -> Ident
         n_bootstrap=n_bootstrap if resampled else 0,
         group_test=compare_groups(study),
         settled=not work.better_points,
+        seed=seed,
     )

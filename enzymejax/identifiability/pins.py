@@ -80,6 +80,7 @@ class LawPin:
         rates = curves.log_rates(jnp, terms.at[-1].add(SATURATED * curves.orders[-1, :, None]))[:, 0]
         kcats = rates[:-1].reshape(2, -1).max(axis=1)
         excess = slopes @ theta + offset + forward * kcats[0] + reverse * kcats[1] - target
+        excess += jnp.where(km_power < 0, rates[-1], 0)
         # Km is on target when the rate at the concentration that the target implies is half the limit.
         km_curve = Curves._make([*(array[-1:] for array in curves[:-1]), curves.powers])
         rate = km_curve.along(jnp, terms[-1:], (-km_power * excess)[None, None])[0, 0]

@@ -45,7 +45,8 @@ class Turnovers(NamedTuple):
 class Quantity:
     """A coordinate: slopes @ theta + offset, plus multiples of ln kcat, ln reverse kcat and ln Km.
 
-    With `function`, the coordinate is that function's instead.
+    A negative `km_power` is for kcat/Km, and also adds ln of the limit of `km_curve`. With `function`, the
+    coordinate is that function's instead.
 
     Attributes
     ----------
@@ -87,6 +88,8 @@ class Quantity:
                     total = total + power * curves.fastest(thetas.T)
             if self.km_curve:
                 total = total + self.km_power * self.km_curve.half_saturation(thetas.T)
+            if self.km_curve and self.km_power < 0:
+                total = total + self.km_curve.limit(self.km_curve.log_terms(thetas.T))[0]
             return total
 
     def _evaluate(self, function: Function, thetas: np.ndarray) -> np.ndarray:
@@ -159,7 +162,7 @@ def list_quantities(fit: Fit, equation: Equation, functions: Mapping[str, Functi
     ) -> Quantity:
         """`powers` are those of concentration and of rate in its unit."""
         per_kcat = bool(kcat and powers[1] and not measured)
-        unit = unit_text(*powers, data.concentration_unit, None if per_kcat else data.rate_unit)
+        unit = unit_text(powers[0], 0 if per_kcat else powers[1], data.concentration_unit, data.rate_unit)
         made = Quantity(name, unit, kind, turnovers, parts.pop("slopes", zeros), **parts)
         if kcat and per_kcat:
             return replace(made, forward=made.forward - 1, offset=made.offset + math.log(kcat), per_kcat=True)
@@ -213,17 +216,16 @@ def _published(
                 yield quantity(
                     km, "published", (1, 0), offset=unit, km_power=1, km_curve=curve, meaning=meaning
                 )
-                name, parts = next(iter(tops.items()))
                 ratio = {
                     "offset": -unit,
                     "km_power": -1,
                     "km_curve": curve,
-                    "meaning": "specificity constant",
+                    "meaning": "specificity constant, under the conditions of Km",
                 }
-                yield quantity(f"kcat{suffix}/{km}", "published", (-1, 1), **ratio | {direction: 1})
+                yield quantity(f"kcat{suffix}/{km}", "published", (-1, 1), **ratio)
                 if has_vmax:
                     ratio["meaning"] = "initial slope on the scale of the measured rates"
-                    yield quantity(f"{name}/{km}", "published", (-1, 1), **ratio | parts)
+                    yield quantity(f"Vmax{suffix}/{km}", "published", (-1, 1), measured=True, **ratio)
 
 
 def _check_function(fit: Fit, name: str, function: Function, taken: list[str]) -> None:

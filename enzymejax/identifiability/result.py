@@ -50,6 +50,7 @@ class IdentifiabilityResult(Displayed):
     bootstrap, n_bootstrap : intervals by name from resampling the groups, and the number of resamples.
     group_test : whether the groups disagree; None with one group.
     settled : False if the last permitted rescan still found a better optimum.
+    seed : of the resamples and of the starts that confirm each end.
     """
 
     opid: str
@@ -68,6 +69,7 @@ class IdentifiabilityResult(Displayed):
     n_bootstrap: int = 0
     group_test: GroupTest | None = None
     settled: bool = True
+    seed: int = 0
 
     def __post_init__(self) -> None:
         self.evaluate()

@@ -34,7 +34,7 @@ class Reaction:
         Products over substrates at equilibrium. `None` makes the reaction irreversible.
     Keq_unit
         The concentration unit in which Keq is expressed, such as `"mM"`, where the numbers of
-        substrates and products differ.
+        substrates and products differ, or the concentrations are masses.
     oligomeric_state
         Catalytic sites per oligomer, one number or several. It admits MWC mechanisms.
     allosteric_regulators

@@ -210,7 +210,8 @@ def record(fit: "Fit", result: "SearchResult | None", profiles: "Identifiability
         facts += [("Search", size), ("Time", f"{number(run['seconds'])} s on {', '.join(run['devices'])}")]
     if profiles is not None:
         settings = ", ".join(f"{name}={value!r}" for name, value in profiles.settings.to_dict().items())
-        calls.append(f"profiles = ej.profile_likelihood(fit, ej.ProfileSettings({settings}))")
+        draws = f"bootstrap={profiles.n_bootstrap}, seed={profiles.seed}"
+        calls.append(f"profiles = ej.profile_likelihood(fit, ej.ProfileSettings({settings}), {draws})")
     facts.append(("Equation", f"eq_hash {fit.law.eq_hash}"))
     facts.append(("Versions", ", ".join(f"{name} {release}" for name, release in versions.items())))
     return join(table(("Item", "Value"), facts), tag("pre", "\n".join(calls)))

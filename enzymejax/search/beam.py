@@ -39,6 +39,17 @@ class Beam:
         self.expanded[n_params] += sum(admitted)
         return admitted
 
+    def spared(self, batch: Sequence[Candidate]) -> list[Candidate]:
+        """The best seeds of a batch, which are expanded outside the budget.
+
+        No smaller mechanism leads to a ping-pong seed, and it would have to outrank children that a round
+        of selection has already improved. Losing it would lose its whole family.
+        """
+        seeds = [
+            candidate for candidate in batch if candidate.move == "seed" and math.isfinite(candidate.loss)
+        ]
+        return seeds[: self.settings.min_beam_width]
+
 
 def run_beam(pool: Pool, seeds: Iterable[Mechanism]) -> None:
     """Sweep the parameter counts upwards, again and again, until no survivor has a new child."""
@@ -56,6 +67,7 @@ def run_beam(pool: Pool, seeds: Iterable[Mechanism]) -> None:
         pool.refit([candidate for candidate in batch[:_CONTENDERS] if candidate.loss <= near], CONTEND)
         batch = ranked(batch)
         admitted = beam.admit(n_params, [candidate.loss for candidate in batch])
-        survivors = [candidate for candidate, is_in in zip(batch, admitted, strict=True) if is_in]
+        spared = beam.spared(batch)
+        survivors = [c for c, is_in in zip(batch, admitted, strict=True) if is_in or c in spared]
         pool.progress.level(n_params, len(batch), len(survivors), beam.best[n_params])
         fresh = pool.add_children(survivors)

@@ -37,8 +37,8 @@ def make_folds(problem: Problem) -> Folds:
     points, point = np.unique(problem.concentrations[:, counted], axis=1, return_inverse=True)
     if points.shape[1] < 3:
         raise InputError(
-            f"One group with {points.shape[1]} distinct concentration points cannot be cross-validated. "
-            "Measure at least three."
+            "One group needs at least three distinct concentration points to be cross-validated, and this "
+            f"one has {points.shape[1]}."
         )
     of_row = np.full(data.n_rows, -1)
     # A fixed shuffle: dealing a sorted grid in turn could put a whole concentration into one fold.

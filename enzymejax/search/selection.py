@@ -8,7 +8,7 @@ import numpy as np
 
 EXACT_FOLDS = 20
 DRAWS = 1_000_000
-_NEGLIGIBLE = 2e-5  # of a score: folds are fitted no closer than this, so a smaller difference is none
+_NEGLIGIBLE = 1e-3  # of a score: where a constant is on its way to a limit, folds are fitted no closer
 _PERFECT = 1e-18  # a score below this is rounding error
 
 
@@ -54,7 +54,8 @@ def _compare(row: int, scores: np.ndarray, best: np.ndarray, seed: int) -> Compa
     if len(scores) < 2 or not np.isfinite([scores, best]).all():
         return Comparison(row, math.nan, math.nan, math.nan)
     differences = scores - best
-    differences[np.abs(differences) <= _NEGLIGIBLE * best + _PERFECT] = 0
+    if (np.abs(differences) <= _NEGLIGIBLE * best + _PERFECT).all():
+        differences[:] = 0
     error = differences.std(ddof=1) / math.sqrt(len(differences))
     return Comparison(row, float(differences.mean()), float(error), permutation_p(differences, seed))
 

@@ -39,7 +39,28 @@ def forward_starts(reaction: Reaction) -> tuple[Reaction, list[Mechanism]]:
     for chemistry in chemistries(reaction):
         stages = tuple(stage._replace(products=()) for stage in chemistry)
         distinct.setdefault(tuple(stage.substrates for stage in stages), stages)
-    return forward, _starts(forward, distinct.values())
+    starts = _starts(forward, distinct.values())
+    return forward, list(dict.fromkeys([*starts, *map(_with_one_limit, starts)]))
+
+
+def _with_one_limit(mechanism: Mechanism) -> Mechanism:
+    """The same forward rate with fewer constants, for a ping-pong mechanism.
+
+    Forward rates see only the sum of the half-reactions' limiting times. One half keeps its complex, and
+    each other half with a single substrate becomes a second-order step. With the idle constants counted,
+    ping-pong would always lose to a sequential law of its size that has it as a limit.
+    """
+    chemical = sorted((s for s in mechanism.steps if s.is_chemical), key=lambda s: -len(s.left.ligands))
+    merged = {step.left: step.right for step in chemical[1:] if len(step.left.ligands) == 1}
+    groups = (
+        tuple(
+            Step(step.left, step.ligand, merged[step.right], IRREVERSIBLE) if step.right in merged else step
+            for step in group
+            if step.left not in merged
+        )
+        for group in mechanism.groups
+    )
+    return Mechanism(tuple(filter(None, groups)))
 
 
 def _require_few_reactants(reaction: Reaction) -> None:

@@ -1,5 +1,7 @@
-"""What the command does as the owner of its process: streams, signals, warnings and JAX's cache."""
+"""What the command does as the owner of its process: streams, signals, warnings, garbage and JAX's cache."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -77,6 +79,10 @@ def command_process() -> Iterator[None]:
         warnings.showwarning = _show_warning
         if threading.current_thread() is threading.main_thread():
             stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _terminate))
+        # Most objects live until the end, so collecting often, and once more at exit, only costs seconds.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(50_000, 20, 100)
+        atexit.register(gc.freeze)
         yield
 
 

@@ -69,7 +69,7 @@ class Workers:
     for each core. Results never depend on the chunking or on the workers.
     """
 
-    lanes_per_chunk = 128
+    lanes_per_chunk = 64
 
     def __init__(self, device: DeviceChoice = None, say: Say = _log) -> None:
         found = devices.find_devices(device)

@@ -61,6 +61,8 @@ def measure_cost(options: argparse.Namespace, folder: Path) -> bool:
     for label, group in (("without save_dir", plain), ("with save_dir", runs)):
         print(f"{label:<28}{', '.join(f'{run.seconds:.2f}' for run in group)} s")
     print(f"{'difference':<28}{with_folder / without - 1:+.1%}")
+    before_writing = median(run.seconds - spent for run, _, spent in saving)
+    print(f"{'before the result is written':<28} {before_writing / without - 1:+.1%}")
     for label, spans in (("inside the checkpoint code", during), ("writing the result", after)):
         print(f"{label:<28}{median(spans):.3f} s, {median(spans) / without:.1%}")
     return all(identical(run.result, plain[0].result) for run in runs)

@@ -62,6 +62,8 @@ def _run(platform: str | None, version: str, plugin: str, payload: bytes) -> byt
 class ClusterWorkers(Workers):
     """Runs chunks on the workers of a Dask client. Each uses the first device that it sees."""
 
+    lanes_per_chunk = 192  # each task costs the driver and the scheduler several milliseconds
+
     def __init__(self, client: Client, device: devices.DeviceChoice, say: Say) -> None:
         if not isinstance(client, Client) or client.asynchronous or client.status != "running":
             raise InputError(f"client takes a connected, synchronous distributed.Client, not {client!r}.")

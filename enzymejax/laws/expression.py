@@ -118,10 +118,12 @@ def with_children(node: Expression, change: Callable[[Expression], Expression]) 
 
 def symbols(node: Expression) -> Iterator[Symbol]:
     """Every symbol from left to right, with repeats."""
-    if type(node) is Symbol:
-        yield node
-    for child in children(node):
-        yield from symbols(child)
+    stack = [node]
+    while stack:
+        if type(node := stack.pop()) is Symbol:
+            yield node
+        else:
+            stack += reversed(children(node))
 
 
 def infix(node: Expression, write: Callable[[Symbol], str], raised: str = "^") -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import chain
 
 from enzymejax.laws.expression import ONE, Expression, Multiply, Number, Symbol, add, multiply, ratio
@@ -23,6 +24,8 @@ class Algebra:
     def __init__(self, metabolites: Sequence[str], modifiers: Iterable[str]) -> None:
         self._atoms: list[Expression] = []
         self._terms: dict[Expression, Term] = {}
+        # A steady-state law's coefficients have many products and inner sums in common.
+        self.product, self.nested = cache(self._product), cache(self._nested)
         self.ligands = {name: self.atom(Symbol(name, True)) for name in metabolites}
         self._modifiers = {self.ligands[name] for name in modifiers}
         self._mask = (1 << _BITS * len(metabolites)) - 1
@@ -60,7 +63,7 @@ class Algebra:
         )
         return [(atoms[position], exponent) for position, exponent in powers]
 
-    def product(self, term: Term) -> Expression:
+    def _product(self, term: Term) -> Expression:
         return ratio(self.factors(term))
 
     def _common(self, terms: Sequence[Term]) -> Term:
@@ -121,7 +124,7 @@ class Algebra:
         parts |= {term: self.product(term) for term in left}
         return add(parts[term] for term in terms if term in parts)
 
-    def nested(self, terms: Sequence[tuple[Term, ...]]) -> Expression:
+    def _nested(self, terms: tuple[tuple[Term, ...], ...]) -> Expression:
         """A sum of products of constants, nested by taking out the most frequent factor again and again.
 
         Each product lists its factors, with repeats for powers.
@@ -145,4 +148,6 @@ class Algebra:
                 left = [term for term in left if term not in cofactor]
                 commons.append(())
         singles = [self.product(sum(term)) for term in sorted(left)]
-        return add(singles + [multiply([self.nested(c), self.nested(s)]) for s, c in by_cofactor.items()])
+        return add(
+            singles + [multiply([self.nested(tuple(c)), self.nested(s)]) for s, c in by_cofactor.items()]
+        )

@@ -35,7 +35,7 @@ def contenders(result: SearchResult) -> Iterator[Fit | Mechanism]:
     close = []
     for finalist in sorted(result.finalists, key=lambda finalist: (finalist.n_params, finalist.fit.loss)):
         scores = np.array(finalist.fold_scores)
-        if finalist is result.winner or not np.isfinite([scores, winner]).all():
+        if finalist is result.winner or not np.isfinite(np.stack([scores, winner])).all():
             continue
         error = np.std(scores - winner, ddof=1) / np.sqrt(len(scores)) if len(scores) > 1 else np.inf
         if scores.mean() <= min(winner.mean() + _STANDARD_ERRORS * error, _SCORE_RATIO * winner.mean()):

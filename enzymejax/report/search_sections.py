@@ -65,7 +65,7 @@ def selection(result: "SearchResult") -> Html:
 
 def _standing(scores: np.ndarray, winning: np.ndarray) -> tuple[str, Html]:
     """A rival's fold scores against the winner's, as a figure and a verdict."""
-    if not np.isfinite([scores, winning]).all():
+    if not np.isfinite(np.stack([scores, winning])).all():
         return "", verdict("a fold failed")
     excess = (scores - winning) / max(winning.mean(), 1e-12)
     mean, error = excess.mean(), excess.std(ddof=1) / np.sqrt(len(excess))

@@ -51,7 +51,7 @@ def permutation_p(differences: np.ndarray, seed: int = 0) -> float:
 
 
 def _compare(row: int, scores: np.ndarray, best: np.ndarray, seed: int) -> Comparison:
-    if len(scores) < 2 or not np.isfinite([scores, best]).all():
+    if len(scores) < 2 or not np.isfinite(np.stack([scores, best])).all():
         return Comparison(row, math.nan, math.nan, math.nan)
     differences = scores - best
     if (np.abs(differences) <= _NEGLIGIBLE * best + _PERFECT).all():

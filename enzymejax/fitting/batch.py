@@ -41,9 +41,7 @@ class Shape(NamedTuple):
 _PLAIN = (Shape(127, 32, 15, 2), Shape(511, 72, 23, 2))
 _ALLOSTERIC = (Shape(95, 32, 15, 6), Shape(511, 80, 23, 6))
 FEW_ROWS = 128  # up to here an iteration costs the same whatever the shape, and compiling is what counts
-MANY_ROWS = (
-    8192  # above this the table of monomials outgrows the cache, and padding costs more than compiling
-)
+MANY_ROWS = 8192  # above this the monomials outgrow the cache, and padding costs more than compiling
 
 
 def _round_up(size: int, smallest: int, steps_per_doubling: int = 1) -> int:

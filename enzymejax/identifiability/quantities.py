@@ -201,10 +201,8 @@ def _published(
         tops: dict[str, dict[str, Any]] = {f"Vmax{suffix}": {"measured": True}} if has_vmax else {}
         tops[f"kcat{suffix}"] = {}
         limit = saturation_limit(reaction, fit.mechanism, direction == "reverse")
-        rate, proviso = (
-            f"limiting {direction} rate",
-            UNINHIBITED * bool(limit and limit.kind == "uninhibited"),
-        )
+        rate = f"limiting {direction} rate"
+        proviso = UNINHIBITED * bool(limit and limit.kind == "uninhibited")
         for name, parts in tops.items():
             parts[direction] = 1
             where = "on the scale of the measured rates" if "measured" in parts else "per catalytic site"

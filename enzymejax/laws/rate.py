@@ -118,9 +118,8 @@ def conformations(
     """Each conformation's part of the rate, as (ratio, log scale). Sum k is sums[k] * exp(log_scales[k])."""
 
     def part(numerator: int, denominator: int, log_share: Array) -> tuple[Array, Array]:
-        return sums[numerator] / sums[denominator], log_scales[numerator] - log_scales[
-            denominator
-        ] + log_share
+        log_scale = log_scales[numerator] - log_scales[denominator] + log_share
+        return sums[numerator] / sums[denominator], log_scale
 
     if len(powers) == 2:
         return [part(NUMERATOR_A, DENOMINATOR_A, 0.0)]

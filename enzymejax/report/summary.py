@@ -23,7 +23,7 @@ Section = tuple[str, list[str]]
 _MOST_EQUATION_LINES = 24
 _MOST_EQUIVALENTS = 5
 _MOST_SCALES = 8
-SAME_SCORE = 1e-4  # as a share of the score: folds are fitted no closer than this
+SAME_SCORE = 1e-4  # as a share of the score: a smaller mean difference is worded as none
 _ARROWS = {RAPID: "rapid equilibrium", STEADY: "steady state", IRREVERSIBLE: "irreversible"}
 
 
